@@ -1,0 +1,1 @@
+"""What every estimator shares: checks on parameters and input, saved state, shared search."""

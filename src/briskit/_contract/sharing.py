@@ -1,0 +1,30 @@
+"""The protocol by which a search hands an estimator all the candidates of one fold."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, Protocol, Self
+
+
+class SharesWork(Protocol):
+    """An estimator that can fit many settings of itself for less than the sum of their prices."""
+
+    @classmethod
+    def __briskit_fit_candidates__(
+        cls, candidates: Sequence[Self], X: Any, y: Any, **fit_params: Any
+    ) -> Iterator[int]:
+        """Fit the unfitted ``candidates`` in place, in any order, yielding each one's position.
+
+        Each must then answer exactly as if ``fit(X, y, **fit_params)`` had been called on it. The
+        search scores a candidate before it asks for the next, and keeps it only for that long. If
+        this raises, the search fits the remaining candidates one by one, from fresh clones.
+        """
+        ...
+
+
+def shares_work(estimator_class: type) -> bool:
+    """Return whether a class has the protocol, and no subclass has replaced its ``fit``."""
+    for ancestor in estimator_class.__mro__:
+        if "__briskit_fit_candidates__" in vars(ancestor):
+            return True
+        if "fit" in vars(ancestor):
+            return False
+    return False

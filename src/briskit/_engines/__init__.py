@@ -1,0 +1,1 @@
+"""Algorithms: checked arrays and settings in, a named result out."""

@@ -1,0 +1,1 @@
+"""Building blocks of kernels: vectors, elementary functions, distances and ranked lists."""

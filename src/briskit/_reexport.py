@@ -1,0 +1,67 @@
+"""Lazy access, under briskit's name, to every public scikit-learn name that is not ours."""
+
+import sys
+from collections.abc import Callable, Sequence
+from importlib import import_module
+from importlib.abc import Loader, MetaPathFinder
+from importlib.machinery import ModuleSpec
+from importlib.util import find_spec
+from types import ModuleType
+from typing import Any
+
+
+def reexport(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
+    """Return ``__getattr__`` and ``__dir__`` that complete a module from its namesake.
+
+    The module's own ``__all__`` is taken over, so that a star import brings both sets of names.
+    """
+    namespace = vars(sys.modules[module_name])
+    own_names = namespace.pop("__all__", [])
+
+    def public_names() -> list[str]:
+        namesake = import_module(_namesake(module_name))
+        borrowed = getattr(namesake, "__all__", dir(namesake))
+        return sorted({*own_names, *(name for name in borrowed if not name.startswith("_"))})
+
+    def look_up(name: str) -> Any:
+        if name == "__all__":
+            return public_names()
+        if not name.startswith("_"):
+            if "__path__" in namespace and find_spec(f"{module_name}.{name}"):
+                return import_module(f"{module_name}.{name}")
+            namesake = import_module(_namesake(module_name))
+            if hasattr(namesake, name):
+                return getattr(namesake, name)
+        raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
+
+    return look_up, lambda: sorted({*namespace, *public_names()})
+
+
+def install_finder() -> None:
+    """Make ``import briskit.pipeline`` and the like work. Our own files are found first."""
+    sys.meta_path.append(_BorrowedModules())
+
+
+def _namesake(module_name: str) -> str:
+    return "sklearn" + module_name.removeprefix("briskit")
+
+
+class _BorrowedModules(MetaPathFinder, Loader):
+    def find_spec(
+        self, fullname: str, path: Sequence[str] | None, target: ModuleType | None = None
+    ) -> ModuleSpec | None:
+        if not fullname.startswith("briskit.") or "._" in fullname:
+            return None
+        try:
+            namesake = find_spec(_namesake(fullname))
+        except ModuleNotFoundError:
+            return None
+        if namesake is None:
+            return None
+        is_package = namesake.submodule_search_locations is not None
+        return ModuleSpec(fullname, self, is_package=is_package)
+
+    def exec_module(self, module: ModuleType) -> None:
+        # Imported now, because sklearn.experimental's modules act by being imported.
+        module.__doc__ = import_module(_namesake(module.__name__)).__doc__
+        vars(module)["__getattr__"], vars(module)["__dir__"] = reexport(module.__name__)

@@ -1,0 +1,122 @@
+"""The disk cache of compiled kernels.
+
+Numba's own cache goes stale when a callee changes, and its index is corrupted by two processes
+that compile at once. Here each specialisation is one file, renamed into place and named by a hash
+of everything that shaped it. A failed read is a miss, and a failed write is ignored.
+"""
+
+import hashlib
+import os
+import pickle
+import shutil
+import sys
+import time
+import uuid
+import zlib
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import llvmlite
+import numba
+import numpy as np
+import platformdirs
+from numba.core import serialize
+from numba.core.caching import NullCache
+from numba.core.compiler import CompileResult
+
+_PACKAGE = Path(__file__).parents[1]
+_KERNEL_LAYERS = ("_runtime", "_primitives", "_engines")
+_FOLDER_PREFIX = "kernels-"
+_KEEP_SECONDS = 30 * 24 * 3600
+
+
+def _hash_sources() -> str:
+    digest = hashlib.sha256()
+    for layer in _KERNEL_LAYERS:
+        for path in sorted((_PACKAGE / layer).rglob("*.py")):
+            with suppress(OSError):
+                digest.update(path.read_bytes())
+    return digest.hexdigest()[:16]
+
+
+_SOURCES_AT_IMPORT = _hash_sources()
+
+
+def cache_folders() -> list[Path]:
+    """Return the folders that are read, in the order in which writing is tried.
+
+    Entries are pickles, so none of them is a folder that other users can write to by default.
+    """
+    if chosen := os.environ.get("BRISKIT_CACHE_DIR"):
+        roots = [Path(chosen)]
+    else:
+        roots = [_PACKAGE / "__pycache__", platformdirs.user_cache_path("briskit")]
+    return [root / f"{_FOLDER_PREFIX}{_SOURCES_AT_IMPORT}" for root in roots]
+
+
+class KernelCache(NullCache):
+    """Stands in for a Numba dispatcher's cache."""
+
+    def __init__(self, function: Callable[..., Any]) -> None:
+        self._name = f"{function.__module__}.{function.__qualname__}"
+        # Code from elsewhere is not in the hash, so its entries could go stale.
+        self._is_hashed = self._name.startswith(tuple(f"briskit.{n}." for n in _KERNEL_LAYERS))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        """Return the compiled specialisation, or None to have Numba compile it."""
+        context.refresh()
+        for path in self._paths(signature, context):
+            with suppress(Exception):
+                entry = pickle.loads(zlib.decompress(path.read_bytes()))  # zlib has a checksum
+                return CompileResult._rebuild(context, *entry)
+        _announce_compilation()
+        return None
+
+    def save_overload(self, signature: Any, compiled: Any) -> None:
+        """Store a specialisation in the first folder that takes it."""
+        if compiled.library.has_dynamic_globals:
+            return
+        for path in self._paths(signature, compiled.target_context):
+            with suppress(OSError):
+                _write_atomically(path, zlib.compress(serialize.dumps(compiled._reduce()), 1))
+                _prune_beside(path.parent)
+                return
+
+    def _paths(self, signature: Any, context: Any) -> list[Path]:
+        # After an edit or an upgrade, the code in memory may be a mix of both versions.
+        if not self._is_hashed or _hash_sources() != _SOURCES_AT_IMPORT:
+            return []
+        key = (
+            [str(argument) for argument in signature],
+            context.codegen().magic_tuple(),
+            (sys.version, numba.__version__, llvmlite.__version__, np.__version__),
+            (numba.config.BOUNDSCHECK, numba.config.OPT, numba.config.LOOP_VECTORIZE),
+        )
+        name = f"{self._name}-{hashlib.sha256(repr(key).encode()).hexdigest()[:24]}"
+        return [folder / name for folder in cache_folders()]
+
+
+def _write_atomically(path: Path, content: bytes) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f"{uuid.uuid4().hex}.tmp")
+    try:
+        draft.write_bytes(content)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+@cache
+def _prune_beside(current: Path) -> None:
+    for folder in current.parent.glob(_FOLDER_PREFIX + "[0-9a-f]" * len(_SOURCES_AT_IMPORT)):
+        if folder != current and time.time() - folder.stat().st_mtime > _KEEP_SECONDS:
+            shutil.rmtree(folder, ignore_errors=True)
+
+
+@cache
+def _announce_compilation() -> None:
+    if sys.stderr is not None and sys.stderr.isatty():
+        print("briskit: compiling for this machine; later runs skip this step.", file=sys.stderr)
