@@ -1,8 +1,8 @@
 """The base of every briskit estimator: checked parameters and saved state."""
 
 import inspect
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, wraps
 from itertools import takewhile
 from typing import Any, ClassVar
 
@@ -12,13 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 from briskit._contract.params import Rule, check_parameters
 
 _VERSION_KEY = "_briskit_format"
+_FITTING_METHODS = ("fit", "partial_fit", "fit_transform", "fit_predict")
 
 
 class Estimator(BaseEstimator):
     """A scikit-learn estimator that checks its parameters and saves a versioned state.
 
     The saved state is the instance's attributes, less those named in ``_derived``. They must be
-    plain values and flat arrays, never an engine's objects.
+    plain values and flat arrays, never an engine's objects. A fit that raises or is interrupted
+    leaves the attributes as they were before it.
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {}
@@ -27,8 +29,13 @@ class Estimator(BaseEstimator):
 
     def __init_subclass__(cls, **options: Any) -> None:
         super().__init_subclass__(**options)
+        if not cls.__module__.startswith("briskit."):
+            return
+        for name in _FITTING_METHODS:
+            if inspect.isfunction(method := vars(cls).get(name)):
+                setattr(cls, name, _all_or_nothing(method))
         # Saved files record the public name, so that private modules can move.
-        if cls.__module__.startswith("briskit.") and not cls.__name__.startswith("_"):
+        if not cls.__name__.startswith("_"):
             parts = cls.__module__.split(".")
             cls.__module__ = ".".join(takewhile(lambda part: not part.startswith("_"), parts))
 
@@ -85,6 +92,21 @@ class Estimator(BaseEstimator):
     def _check_loaded(self, is_sound: bool, what: str) -> None:
         if not is_sound:
             raise ValueError(f"This saved {type(self).__name__} is damaged: {what}. Fit it again.")
+
+
+def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
+    """Undo a failed fit, whose new column count would let a kernel read past the old arrays."""
+
+    @wraps(fit)
+    def fit_or_undo(self: Estimator, *arguments: Any, **options: Any) -> Any:
+        before = self.__dict__.copy()
+        try:
+            return fit(self, *arguments, **options)
+        except BaseException:
+            self.__dict__ = before
+            raise
+
+    return fit_or_undo
 
 
 @cache

@@ -25,6 +25,7 @@ class Accept(NamedTuple):
     """Of "csr" and "csc", the formats to keep. Any other becomes the first."""
     nan: bool = False
     infinity: bool = False
+    """No value is checked, so NaN passes too."""
 
 
 def check_features(estimator: Any, X: Any, accept: Accept, *, reset: bool) -> Any:
@@ -147,7 +148,7 @@ def _check_structure(matrix: Any, name: str) -> None:
 
 def _blame_text_column(X: Any, name: str, error: ValueError) -> ValueError:
     """Return an error that names the column with text in it, if that is what went wrong."""
-    if "could not convert string" not in str(error):
+    if not str(error).startswith(("could not convert string", "Cannot cast")):
         return error
     table = np.asarray(X, object)
     for position, column in enumerate(table.T if table.ndim == 2 else []):
