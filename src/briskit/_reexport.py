@@ -2,12 +2,15 @@
 
 import sys
 from collections.abc import Callable, Sequence
+from functools import cache
 from importlib import import_module
 from importlib.abc import Loader, MetaPathFinder
 from importlib.machinery import ModuleSpec
 from importlib.util import find_spec
 from types import ModuleType
 from typing import Any
+
+_own_names: dict[str, list[str]] = {}
 
 
 def reexport(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
@@ -16,25 +19,39 @@ def reexport(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[
     The module's own ``__all__`` is taken over, so that a star import brings both sets of names.
     """
     namespace = vars(sys.modules[module_name])
-    own_names = namespace.pop("__all__", [])
+    own_names = _own_names[module_name] = namespace.pop("__all__", [])
 
     def public_names() -> list[str]:
-        namesake = import_module(_namesake(module_name))
-        borrowed = getattr(namesake, "__all__", dir(namesake))
-        return sorted({*own_names, *(name for name in borrowed if not name.startswith("_"))})
+        return sorted({*own_names, *_available_names(import_module(_namesake(module_name)))})
 
-    def look_up(name: str) -> Any:
-        if name == "__all__":
-            return public_names()
-        if not name.startswith("_"):
+    @cache
+    def find(name: str) -> Any:
+        if not name.startswith("__"):
             if "__path__" in namespace and find_spec(f"{module_name}.{name}"):
                 return import_module(f"{module_name}.{name}")
             namesake = import_module(_namesake(module_name))
-            if hasattr(namesake, name):
+            if hasattr(namesake, name) and (not name.startswith("_") or name in public_names()):
                 return getattr(namesake, name)
         raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
 
+    def look_up(name: str) -> Any:
+        return public_names() if name == "__all__" else find(name)
+
     return look_up, lambda: sorted({*namespace, *public_names()})
+
+
+def own_exports() -> dict[str, Any]:
+    """Return each public name that briskit implements, as ``"package.name"``, with its object."""
+    import pkgutil
+
+    packages = [found.name for found in pkgutil.iter_modules(sys.modules["briskit"].__path__)]
+    return {
+        f"{package}.{name}": getattr(module, name)
+        for package in packages
+        if not package.startswith("_")
+        for module in [import_module(f"briskit.{package}")]
+        for name in _own_names.get(module.__name__, [])
+    }
 
 
 def install_finder() -> None:
@@ -44,6 +61,13 @@ def install_finder() -> None:
 
 def _namesake(module_name: str) -> str:
     return "sklearn" + module_name.removeprefix("briskit")
+
+
+def _available_names(module: ModuleType) -> list[str]:
+    if not hasattr(module, "__all__"):
+        return [name for name in vars(module) if not name.startswith("_")]
+    # Experimental names are listed before they are enabled, and would break a star import.
+    return [n for n in module.__all__ if n in vars(module) or find_spec(f"{module.__name__}.{n}")]
 
 
 class _BorrowedModules(MetaPathFinder, Loader):

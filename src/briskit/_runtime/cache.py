@@ -38,11 +38,14 @@ def _hash_sources() -> str:
     for layer in _KERNEL_LAYERS:
         for path in sorted((_PACKAGE / layer).rglob("*.py")):
             with suppress(OSError):
-                digest.update(path.read_bytes())
+                digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]
 
 
 _SOURCES_AT_IMPORT = _hash_sources()
+
+unsaved_kernels: set[str] = set()
+"""The kernels that this process compiled and could not store."""
 
 
 def cache_folders() -> list[Path]:
@@ -51,9 +54,11 @@ def cache_folders() -> list[Path]:
     Entries are pickles, so none of them is a folder that other users can write to by default.
     """
     if chosen := os.environ.get("BRISKIT_CACHE_DIR"):
-        roots = [Path(chosen)]
+        roots = [Path(chosen).absolute()]
     else:
-        roots = [_PACKAGE / "__pycache__", platformdirs.user_cache_path("briskit")]
+        roots = [_PACKAGE / "__pycache__"]
+        with suppress(RuntimeError):  # a user with no home, as in many containers
+            roots.append(platformdirs.user_cache_path("briskit"))
     return [root / f"{_FOLDER_PREFIX}{_SOURCES_AT_IMPORT}" for root in roots]
 
 
@@ -77,13 +82,13 @@ class KernelCache(NullCache):
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         """Store a specialisation in the first folder that takes it."""
-        if compiled.library.has_dynamic_globals:
-            return
-        for path in self._paths(signature, compiled.target_context):
+        is_portable = not compiled.library.has_dynamic_globals
+        for path in self._paths(signature, compiled.target_context) if is_portable else []:
             with suppress(OSError):
                 _write_atomically(path, zlib.compress(serialize.dumps(compiled._reduce()), 1))
                 _prune_beside(path.parent)
                 return
+        unsaved_kernels.add(self._name)
 
     def _paths(self, signature: Any, context: Any) -> list[Path]:
         # After an edit or an upgrade, the code in memory may be a mix of both versions.
@@ -112,8 +117,9 @@ def _write_atomically(path: Path, content: bytes) -> None:
 @cache
 def _prune_beside(current: Path) -> None:
     for folder in current.parent.glob(_FOLDER_PREFIX + "[0-9a-f]" * len(_SOURCES_AT_IMPORT)):
-        if folder != current and time.time() - folder.stat().st_mtime > _KEEP_SECONDS:
-            shutil.rmtree(folder, ignore_errors=True)
+        with suppress(OSError):  # another process may be pruning too
+            if folder != current and time.time() - folder.stat().st_mtime > _KEEP_SECONDS:
+                shutil.rmtree(folder)
 
 
 @cache
