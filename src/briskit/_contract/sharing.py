@@ -14,8 +14,12 @@ class SharesWork(Protocol):
         """Fit the unfitted ``candidates`` in place, in any order, yielding each one's position.
 
         Each must then answer exactly as if ``fit(X, y, **fit_params)`` had been called on it. The
-        search scores a candidate before it asks for the next, and keeps it only for that long. If
-        this raises, the search fits the remaining candidates one by one, from fresh clones.
+        search scores a candidate before it asks for the next, and then puts None in its place in
+        ``candidates``, to free it. If this raises, the search fits the remaining candidates one by
+        one, from fresh clones.
+
+        All the candidates are asked to predict from one X, so they must not write on it. In a
+        pipeline, a transformer's ``transform(X)`` is taken to equal its ``fit_transform(X, y)``.
         """
         ...
 

@@ -22,3 +22,10 @@ def progress_bar(total: int, title: str, *, show: bool) -> Iterator[Callable[[in
                 bar.update(steps)
 
         yield advance
+
+
+def write_line(text: str) -> None:
+    """Print a line on standard output, without breaking a bar that is showing."""
+    from tqdm import tqdm
+
+    tqdm.write(text)

@@ -1,0 +1,97 @@
+"""The data of a search, and the rows of it that belong to one fold."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import _safe_indexing, indexable  # both are in the public reference
+
+from briskit._runtime.arrays import Array
+
+
+class Sample(NamedTuple):
+    """Some rows of features, with their targets if there are any."""
+
+    X: Any
+    y: Any
+
+
+class Metadata:
+    """Keyword arguments, of which those with one entry for each row are cut along with the rows."""
+
+    def __init__(self, values: Mapping[str, Any], X: Any) -> None:
+        n_rows = _length(X) if values else None
+        self._per_row = {name for name, value in values.items() if _length(value) == n_rows}
+        self.values = {
+            name: indexable(value)[0] if name in self._per_row else value
+            for name, value in values.items()
+        }
+
+    def cut(self, rows: Array, path: str = "") -> dict[str, Any]:
+        """Return the arguments whose names start with ``path``, without it, for the given rows."""
+        return {
+            name.removeprefix(path): _take(value, rows) if name in self._per_row else value
+            for name, value in self.values.items()
+            if name.startswith(path)
+        }
+
+
+class Dataset(NamedTuple):
+    """Everything that is cut into folds."""
+
+    X: Any
+    y: Any
+    fit_params: Metadata
+    score_params: Mapping[str, Metadata]
+    """By the name of the scorer."""
+
+
+class Fold:
+    """One split of a data set."""
+
+    def __init__(self, data: Dataset, train: Any, test: Any) -> None:
+        self.data = data
+        self.train, self.test = _positions(train), _positions(test)
+
+    def cut(self, rows: Array, is_pairwise: bool) -> Sample:
+        """Return a new copy of the given rows. A pairwise X keeps the training columns only."""
+        X, y = self.data.X, self.data.y
+        X = _take_block(X, rows, self.train) if is_pairwise else _take(X, rows)
+        return Sample(X, None if y is None else _take(y, rows))
+
+
+def _positions(rows: Any) -> Array:
+    rows = np.asarray(rows)
+    if rows.dtype == bool:
+        return np.flatnonzero(rows)
+    return rows if rows.size else rows.astype(np.intp)
+
+
+def _length(value: Any) -> int | None:
+    if isinstance(value, (str, bytes, Mapping)) or hasattr(value, "fit"):
+        return None
+    if hasattr(value, "shape"):
+        return value.shape[0] if len(value.shape) else None
+    if hasattr(value, "__len__"):
+        return len(value)
+    return _length(np.asarray(value)) if hasattr(value, "__array__") else None
+
+
+def _take(values: Any, rows: Array) -> Any:
+    if type(values) is np.ndarray:
+        return values.take(rows, axis=0) if values.flags.c_contiguous else values[rows]
+    if hasattr(values, "iloc"):
+        return values.take(rows)
+    return _safe_indexing(values, rows)
+
+
+def _take_block(X: Any, rows: Array, columns: Array) -> Any:
+    shape: tuple[int, ...] = getattr(X, "shape", ())
+    if len(shape) < 2 or shape[0] != shape[1]:
+        found = f"has shape {shape}" if shape else f"is a {type(X).__name__}"
+        raise ValueError(
+            "The estimator takes precomputed distances or kernel values, so X must be a square "
+            f"array or sparse matrix, but it {found}."
+        )
+    return (X if sparse.issparse(X) else np.asarray(X))[np.ix_(rows, columns)]
