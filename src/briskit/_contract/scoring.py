@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.exceptions import UndefinedMetricWarning
-from sklearn.utils.multiclass import is_multilabel
+from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array
 
 from briskit._contract.inputs import Accept, check_matrix, check_weights
@@ -170,7 +170,7 @@ def _labels(y: Any, name: str) -> Any:
         labels = sparse.csr_array(check_matrix(labels, Accept(sparse=("csr",)), name))
     elif labels.ndim == 1 or labels.shape[1] == 1:
         return _single_labels(labels.ravel(), name)
-    if not is_multilabel(labels):
+    if type_of_target(labels, name) != "multilabel-indicator":
         raise ValueError(
             f"{name} is sparse or has several columns, so it must be a multilabel matrix of 0 and "
             "1. Score multiclass-multioutput or continuous-multioutput targets column by column."

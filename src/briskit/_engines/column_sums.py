@@ -1,0 +1,214 @@
+"""One pass over a matrix that gathers each column's extremes and its sums about an origin.
+
+Blocks are cut by size alone and added in order, so the number of threads changes no bit.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from briskit._engines.layout import Block, as_lines, cut_blocks, runs_down_columns
+from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.compiler import kernel
+from briskit._runtime.threads import blocks, run_tasks
+
+# The rows of a table of sums. DRIFT adds up weight * (x - origin), and SPREAD weight * its square.
+LOW, HIGH, WEIGHT, DRIFT, SPREAD = range(5)
+_N_SUMS = 5
+_ORIGIN = _N_SUMS  # a further row in the dense kernel's lanes
+_N_STORED, _STORED_WEIGHT = _N_SUMS, _N_SUMS + 1  # further fields in the sparse kernel's records
+
+_MOST_LANES = 256
+_DEPTH = 8  # the values that a lane takes in between loading and storing its sums
+_FEWEST_ROWS = 256  # with fewer in a block, adding up the blocks' tables would take the time
+_SPARSE_BLOCK_VALUES = 1 << 18
+
+
+def column_sums(X: Any, origin: Array | None = None, weights: Array | None = None) -> Array:
+    """Return a table with one row for each kind of sum, leaving out NaN and rows of weight 0.
+
+    Parameters
+    ----------
+    X : ndarray, or canonical CSR or CSC matrix
+        Numbers. An infinity shows in LOW or HIGH; an empty column has LOW above HIGH.
+    origin : ndarray of shape (n_columns,), optional
+        Without it, which only dense input allows, just LOW and HIGH are gathered.
+    weights : ndarray of shape (n_rows,), optional
+        Non-negative.
+    """
+    if not isinstance(X, np.ndarray):
+        assert origin is not None
+        return _sparse_sums(X, origin, weights)
+    cuts = cut_blocks(X, _FEWEST_ROWS)
+    if len(cuts) == 1:
+        return _block_sums(X, cuts[0], origin, weights)
+    parts = run_tasks(
+        lambda cut: _block_sums(X, cut, origin, weights), cuts, seconds=X.size * 3e-10
+    )
+    sums = np.zeros((_N_SUMS, X.shape[1]))
+    sums[LOW], sums[HIGH] = np.inf, -np.inf
+    for (_, columns), part in zip(cuts, parts, strict=True):
+        _absorb(sums[:, columns], part)
+    return sums
+
+
+def _absorb(sums: Array, part: Array) -> None:
+    np.minimum(sums[LOW], part[LOW], out=sums[LOW])
+    np.maximum(sums[HIGH], part[HIGH], out=sums[HIGH])
+    with np.errstate(over="ignore", invalid="ignore"):
+        sums[WEIGHT:] += part[WEIGHT:]
+
+
+def _block_sums(X: Array, cut: Block, origin: Array | None, weights: Array | None) -> Array:
+    rows, columns = cut
+    block, by_column = X[cut], runs_down_columns(X)
+    period = 1 if by_column else block.shape[1]
+    if weights is not None:
+        weights = frozen(weights[rows] if by_column else np.repeat(weights[rows], period))
+    # Narrow rows are laid side by side, so that vectors are full whatever the number of columns.
+    repeats = max(1, min(_MOST_LANES // period, len(block) // _DEPTH))
+    lanes = np.empty((_N_SUMS + 1, period << (repeats.bit_length() - 1)))
+    sums = np.empty((_N_SUMS, block.shape[1]))
+    origin = None if origin is None else frozen(origin[columns])
+    _sum_lines(as_lines(block, by_column), weights, origin, lanes, sums)
+    return sums
+
+
+@kernel
+def _sum_lines(
+    lines: Array, weights: Array | None, origin: Array | None, lanes: Array, sums: Array
+) -> None:
+    """Sum lines that each cycle through their share of the columns; ``weights`` suit any line."""
+    period, width, length = sums.shape[1] // len(lines), lanes.shape[1], lines.shape[1]
+    deep_length = length - length % (_DEPTH * width)
+    for line in range(len(lines)):
+        for lane in range(width):
+            lanes[LOW, lane], lanes[HIGH, lane] = np.inf, -np.inf
+            lanes[WEIGHT, lane] = lanes[DRIFT, lane] = lanes[SPREAD, lane] = 0.0
+        if origin is not None:
+            for lane in range(width):
+                is_first = lane < period
+                lanes[_ORIGIN, lane] = (
+                    origin[line * period + lane] if is_first else lanes[_ORIGIN, lane - period]
+                )
+        for start in range(0, deep_length, _DEPTH * width):
+            _feed_lanes(lines[line], weights, origin, start, _DEPTH, width, lanes)
+        for start in range(deep_length, length, width):
+            _feed_lanes(lines[line], weights, origin, start, 1, min(width, length - start), lanes)
+        _fold_lanes(lanes, period)
+        for kind in range(_N_SUMS):
+            for lane in range(period):
+                sums[kind, line * period + lane] = lanes[kind, lane]
+
+
+@kernel(inline=True)
+def _feed_lanes(
+    line: Array,
+    weights: Array | None,
+    origin: Array | None,
+    start: int,
+    depth: int,
+    width: int,
+    lanes: Array,
+) -> None:
+    for lane in range(width):
+        low, high = lanes[LOW, lane], lanes[HIGH, lane]
+        total = drift = spread = 0.0
+        for step in range(depth):
+            at = np.uintp(start + step * width + lane)
+            value: Any = np.float64(line[at])
+            weight = 1.0 if weights is None else weights[at]
+            value = value if weight > 0 else np.nan
+            low, high = value if value < low else low, value if value > high else high
+            offset = value - lanes[_ORIGIN, lane] if value == value else 0.0
+            total += weight if value == value else 0.0
+            drift += weight * offset
+            spread += weight * offset * offset
+        lanes[LOW, lane], lanes[HIGH, lane] = low, high
+        if origin is not None:
+            lanes[WEIGHT, lane] += total
+            lanes[DRIFT, lane] += drift
+            lanes[SPREAD, lane] += spread
+
+
+@kernel(inner=True)
+def _fold_lanes(lanes: Array, period: int) -> None:
+    """Halve the lanes until one is left for each column."""
+    width = lanes.shape[1]
+    while width > period:
+        width //= 2
+        for lane in range(width):
+            twin = np.uintp(lane + width)
+            lanes[LOW, lane] = min(lanes[LOW, lane], lanes[LOW, twin])
+            lanes[HIGH, lane] = max(lanes[HIGH, lane], lanes[HIGH, twin])
+            for kind in range(WEIGHT, _N_SUMS):
+                lanes[kind, lane] += lanes[kind, twin]
+
+
+def _sparse_sums(X: Any, origin: Array, weights: Array | None) -> Array:
+    n_rows, n_columns = X.shape
+    data, indices, starts, origin = map(frozen, (X.data, X.indices, X.indptr, origin))
+    weights = None if weights is None else frozen(weights)
+
+    def sum_block(lines: slice) -> Array:
+        # A column's sums lie together, since entries come in no order of columns.
+        records = np.zeros((n_columns, _N_SUMS + 2))
+        records[:, LOW], records[:, HIGH] = np.inf, -np.inf
+        by_row = X.format == "csr"
+        _sum_entries(
+            data, indices, starts, lines.start, lines.stop, by_row, weights, origin, records
+        )
+        return records.T
+
+    n_lines = len(starts) - 1
+    n_blocks = max(1, len(data) // max(_SPARSE_BLOCK_VALUES, 32 * n_columns))
+    cuts = blocks(n_lines, -(-n_lines // n_blocks))
+    sums, *others = run_tasks(sum_block, cuts, seconds=len(data) * 2e-9)
+    for part in others:
+        _absorb(sums, part)
+    n_counted = n_rows if weights is None else np.count_nonzero(weights)
+    _add_zeros(sums.T, origin, int(n_counted), float(n_rows if weights is None else weights.sum()))
+    return np.ascontiguousarray(sums[:_N_SUMS])
+
+
+@kernel
+def _sum_entries(
+    data: Array,
+    indices: Array,
+    starts: Array,
+    first_line: int,
+    stop_line: int,
+    by_row: bool,
+    weights: Array | None,
+    origin: Array,
+    records: Array,
+) -> None:
+    for line in range(first_line, stop_line):
+        for at in range(np.uintp(starts[line]), np.uintp(starts[line + 1])):
+            row, column = (line, np.intp(indices[at])) if by_row else (np.intp(indices[at]), line)
+            weight = 1.0 if weights is None else weights[np.uintp(row)]
+            if weight == 0:
+                continue
+            value, record = np.float64(data[at]), records[np.uintp(column)]
+            record[_N_STORED] += 1
+            record[_STORED_WEIGHT] += weight
+            if value == value:
+                _add_value(record, value, weight, origin[np.uintp(column)])
+
+
+@kernel
+def _add_zeros(records: Array, origin: Array, n_rows: int, total_weight: float) -> None:
+    for column in range(len(records)):
+        record = records[column]
+        if record[_N_STORED] < n_rows:  # counted, because the weights' difference has rounding
+            _add_value(record, 0.0, max(total_weight - record[_STORED_WEIGHT], 0.0), origin[column])
+
+
+@kernel(inline=True)
+def _add_value(record: Array, value: float, weight: float, origin: float) -> None:
+    offset = value - origin
+    record[LOW] = value if value < record[LOW] else record[LOW]
+    record[HIGH] = value if value > record[HIGH] else record[HIGH]
+    record[WEIGHT] += weight
+    record[DRIFT] += weight * offset
+    record[SPREAD] += weight * offset * offset
