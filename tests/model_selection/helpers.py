@@ -1,4 +1,4 @@
-"""The plain loop that a search must equal, and small estimators that record what is done to them."""
+"""The plain loop that a search must equal, and small estimators that record their calls."""
 
 import warnings
 import weakref

@@ -149,6 +149,21 @@ def test_fit_parameters_reach_their_steps(calls):
     assert_plain(found, **params)
 
 
+def test_routed_metadata_reaches_the_steps_that_request_it(calls):
+    first, second = np.random.default_rng(1).random((2, len(y)))
+    with config_context(enable_metadata_routing=True):
+        a = Power(2).set_fit_request(sample_weight="first")
+        models = [SharedShrunk().set_fit_request(sample_weight=key) for key in ("first", "second")]
+        pipeline = chain(
+            p=chain(a=a), b=Power().set_fit_request(sample_weight="second"), m=models[0]
+        )
+        grid, params = {"m": models, "m__alpha": ALPHAS}, {"first": first, "second": second}
+        found = search(pipeline, grid, params, scoring="r2")
+        assert (calls["fit Power"], calls["shared fit"]) == (6, 6)
+        expected = plain_loop(pipeline, grid, X, y, scoring=found.scorer_, **params)
+    assert_array_equal(split_scores(found), expected)
+
+
 def test_a_fit_parameter_for_no_step_is_an_error():
     with pytest.raises(ValueError, match="sample_weight"):
         search(chain(a=Power(), model=Shrunk()), {}, {"sample_weight": np.ones(len(y))})

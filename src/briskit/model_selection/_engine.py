@@ -1,6 +1,5 @@
 """The evaluation of candidates on splits, behind every search and cross-validation function."""
 
-import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
@@ -12,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
+from briskit._contract.notices import warn
 from briskit._contract.params import BOOLEAN, N_JOBS, NONE, Rule, instance_of, integer, one_of, real
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar, write_line
@@ -189,10 +189,10 @@ def _report_failures(trials: list[Trial], error_score: Any) -> None:
     if fit_errors:
         count = f"{len(fit_errors)} fits failed out of {len(trials)}"
         message = f"{count}, and {outcome}\n{_summarise(fit_errors)}"
-        warnings.warn(message, FitFailedWarning, stacklevel=4)
+        warn(message, FitFailedWarning)
     if score_errors:
         count = f"Scoring failed {len(score_errors)} times"
-        warnings.warn(f"{count}; each {outcome}\n{_summarise(score_errors)}", stacklevel=4)
+        warn(f"{count}; each {outcome}\n{_summarise(score_errors)}")
 
 
 def _fit_errors(trials: list[Trial]) -> list[str]:

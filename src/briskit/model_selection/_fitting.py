@@ -8,7 +8,7 @@ user sees is the plain loop's.
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from copy import deepcopy
+from copy import copy, deepcopy
 from functools import cache, partial
 from typing import Any, NamedTuple
 
@@ -110,7 +110,7 @@ def _fit_group(group: list[Recipe], node: _Node, fold: Fold) -> Iterator[Fitted 
 
 def _fit_predictors(group: list[Recipe], node: _Node, fold: Fold) -> Iterator[Fitted | Failed]:
     steps = [recipe.steps[-1] for recipe in group]
-    params = fold.data.fit_params.cut(fold.train, steps[0].path)
+    params = _step_params(group[0], node, fold)
     is_step = group[0].layout is not None
     if len(group) == 1:
         predictor = steps[0].build()
@@ -128,7 +128,7 @@ def _fit_transformers(group: list[Recipe], node: _Node, fold: Fold) -> Iterator[
     for recipe in group:
         users.setdefault(recipe.steps[len(node.transformers)], []).append(recipe)
     steps = list(users)
-    params = fold.data.fit_params.cut(fold.train, steps[0].path)
+    params = _step_params(group[0], node, fold)
     if len(steps) == 1:
         transformer = steps[0].build()
         child = node.through(transformer, _fit_transform(transformer, node.to_fit(), params))
@@ -147,6 +147,11 @@ def _descend(recipes: list[Recipe], node: _Node, fold: Fold) -> Iterator[Fitted 
         node = node.copying()
     for group in groups:
         yield from _fit_group(group, node, fold)
+
+
+def _step_params(recipe: Recipe, node: _Node, fold: Fold) -> dict[str, Any]:
+    keywords = recipe.keywords[len(node.transformers)]
+    return {keyword: fold.data.fit_params.cut_one(name, fold.train) for keyword, name in keywords}
 
 
 def _fit_together(
@@ -173,4 +178,4 @@ def _transform(transformer: Any, source: Source) -> Sample:
 
 def _copying(source: Source) -> Source:
     original = cache(source)
-    return lambda: Sample(*map(deepcopy, original()))
+    return lambda: Sample(deepcopy(original().X), copy(original().y))

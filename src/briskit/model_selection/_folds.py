@@ -28,13 +28,13 @@ class Metadata:
             for name, value in values.items()
         }
 
-    def cut(self, rows: Array, path: str = "") -> dict[str, Any]:
-        """Return the arguments whose names start with ``path``, without it, for the given rows."""
-        return {
-            name.removeprefix(path): _take(value, rows) if name in self._per_row else value
-            for name, value in self.values.items()
-            if name.startswith(path)
-        }
+    def cut(self, rows: Array) -> dict[str, Any]:
+        """Return the arguments for the given rows."""
+        return {name: self.cut_one(name, rows) for name in self.values}
+
+    def cut_one(self, name: str, rows: Array) -> Any:
+        """Return the named argument for the given rows."""
+        return _take(self.values[name], rows) if name in self._per_row else self.values[name]
 
 
 class Dataset(NamedTuple):

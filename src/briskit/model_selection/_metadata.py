@@ -1,6 +1,5 @@
 """Which of the keyword arguments go to the estimator, to the splitter and to each scorer."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -8,6 +7,7 @@ from sklearn import get_config
 from sklearn.metrics import check_scoring
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
+from briskit._contract.notices import warn
 from briskit.model_selection._scoring import SOLE, Scoring
 
 
@@ -60,9 +60,8 @@ def route_search_arguments(scoring: Scoring, params: Mapping[str, Any]) -> Route
         if scoring.takes_weights(name):
             score[name] = {"sample_weight": fit["sample_weight"]}
         else:
-            warnings.warn(
+            warn(
                 f"The scorer {name}={scoring.scorers[name].public!r} has no sample_weight "
-                "parameter, so candidates are fitted with the weights but compared without them.",
-                stacklevel=4,
+                "parameter, so candidates are fitted with the weights but compared without them."
             )
     return Routes(fit, split, score)

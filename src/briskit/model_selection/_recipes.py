@@ -11,6 +11,7 @@ from sklearn import get_config
 from sklearn.base import BaseEstimator, clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
+from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from briskit._contract.estimator import Estimator
 from briskit._contract.sharing import shares_work
@@ -18,6 +19,8 @@ from briskit._contract.sharing import shares_work
 Params = Mapping[str, Any]
 Layout = list[tuple[str, Any]]
 """A pipeline's named steps: each a Step, a nested Layout, or the marker of a skipped step."""
+Keywords = tuple[tuple[str, str], ...]
+"""The keywords of a step's fit, each with the name under which the search is given its value."""
 
 _SCALARS = (type(None), bool, int, float, str, bytes)
 _PIPELINE_DEFAULTS = {"memory": None, "transform_input": None, "verbose": False}
@@ -65,6 +68,8 @@ class Recipe(NamedTuple):
     params: Params
     steps: tuple[Step, ...]
     layout: Layout | None
+    keywords: tuple[Keywords, ...]
+    """For each step."""
 
     def build(self) -> Any:
         """Return the whole candidate, unfitted."""
@@ -84,9 +89,11 @@ def read_candidates(
     for position, params in enumerate(candidates):
         layout = _lay_out(estimator, params, "", known)
         steps = tuple(_active_steps(layout or []))
-        if not (layout and _is_chain(layout, steps, fit_param_names)):
+        keywords = _route(steps, fit_param_names) if layout and _is_chain(layout, steps) else None
+        if keywords is None:
             layout, steps = None, (Step(estimator, params, ""),)
-        recipes.append(Recipe(position, estimator, params, steps, layout))
+            keywords = (tuple((name, name) for name in fit_param_names),)
+        recipes.append(Recipe(position, estimator, params, steps, layout, keywords))
     return recipes
 
 
@@ -97,7 +104,7 @@ def branch(recipes: Sequence[Recipe], depth: int) -> list[list[Recipe]]:
         step, is_last = recipe.steps[depth], len(recipe.steps) == depth + 1
         key: Hashable = recipe.position if is_last else step
         if step.shares_work:
-            key = step.cls, step.path, is_last, depth == 0 and step.is_pairwise
+            key = step.cls, recipe.keywords[depth], is_last, depth == 0 and step.is_pairwise
         groups.setdefault(key, []).append(recipe)
     return list(groups.values())
 
@@ -166,17 +173,43 @@ def _active_steps(layout: Layout) -> Iterator[Step]:
             yield from _active_steps(node)
 
 
-def _is_chain(layout: Layout, steps: Sequence[Step], fit_param_names: Collection[str]) -> bool:
-    """Return whether transformers lead to a last step, and each fit parameter names its step."""
+def _is_chain(layout: Layout, steps: Sequence[Step]) -> bool:
+    """Return whether transformers lead to a last step that is not skipped."""
     last: Any = layout
     while isinstance(last, list):
         last = last[-1][1]
-    if not (isinstance(last, Step) and all(step.transforms for step in steps[:-1])):
-        return False
-    if fit_param_names and get_config()["enable_metadata_routing"]:
-        return False
-    paths = tuple(step.path for step in steps)
-    return all(name.startswith(paths) for name in fit_param_names)
+    return isinstance(last, Step) and all(step.transforms for step in steps[:-1])
+
+
+def _route(steps: Sequence[Step], names: Collection[str]) -> tuple[Keywords, ...] | None:
+    """Return each step's keywords, or None if only the pipeline can say what to do with them."""
+    if not names:
+        return ((),) * len(steps)
+    keywords: list[Keywords | None]
+    if get_config()["enable_metadata_routing"]:
+        keywords = [_requested(step, "fit_transform", names) for step in steps[:-1]]
+        keywords.append(_requested(steps[-1], "fit", names))
+    else:
+        keywords = [_addressed(step, names) for step in steps]
+    routed = tuple(pairs for pairs in keywords if pairs is not None)
+    used = {name for pairs in routed for _, name in pairs}
+    return routed if len(routed) == len(steps) and len(used) == len(names) else None
+
+
+def _addressed(step: Step, names: Collection[str]) -> Keywords:
+    mine = [name for name in names if name.startswith(step.path)]
+    return tuple((name.removeprefix(step.path), name) for name in mine)
+
+
+def _requested(step: Step, method: str, names: Collection[str]) -> Keywords | None:
+    estimator = step.build()
+    if hasattr(estimator, method):
+        mapping = MethodMapping().add(caller="fit", callee=method)
+        router = MetadataRouter(owner="Pipeline").add(step=estimator, method_mapping=mapping)
+        with suppress(ValueError):  # a request is unset or in conflict
+            routed = router.route_params(caller="fit", params={name: name for name in names})
+            return tuple(routed["step"][method].items())
+    return None
 
 
 def _assemble(node: Any, fitted_steps: Iterator[Any]) -> Any:

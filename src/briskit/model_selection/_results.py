@@ -1,12 +1,12 @@
 """The ``cv_results_`` table, and the ranking of candidates."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from briskit._contract.notices import warn
 from briskit._runtime.arrays import Array
 from briskit.model_selection._engine import Evaluation
 from briskit.model_selection._recipes import Params
@@ -55,9 +55,7 @@ def warn_of_missing_scores(results: dict[str, Any]) -> None:
     for key, means in results.items():
         if key.startswith(("mean_test_", "mean_train_")) and not np.isfinite(means).all():
             count = np.count_nonzero(~np.isfinite(means))
-            warnings.warn(
-                f"{key} is non-finite for {count} of {len(means)} candidates.", stacklevel=3
-            )
+            warn(f"{key} is non-finite for {count} of {len(means)} candidates.")
 
 
 def _moments(key: str, values: Array) -> dict[str, Array]:
