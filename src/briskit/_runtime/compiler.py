@@ -7,7 +7,7 @@ from typing import Any, TypeVar, overload
 
 import numba
 from numba.core.compiler_lock import global_compiler_lock
-from numba.extending import overload_method
+from numba.core.typing.templates import infer_getattr, make_overload_method_template
 
 from briskit._runtime.cache import KernelCache
 
@@ -92,6 +92,12 @@ def _register_method(name: str, signature: inspect.Signature) -> None:
 
     vars(find_method)["__signature__"] = signature
     options = {**_INNER_OPTIONS, "fastmath": False, "forceinline": True}
-    overload_method(numba.types.BaseNamedTuple, name, strict=False, jit_options=options)(
-        find_method
-    )
+    numba.extending.overload(find_method, strict=False, jit_options=options)(find_method)
+    template = make_overload_method_template(numba.types.BaseNamedTuple, name, find_method, "never")
+
+    # Numba's overload_method would hide every tuple's field of this name.
+    @infer_getattr
+    class WhereDefined(template):  # type: ignore[misc, valid-type]
+        def _resolve(self, instance: Any, attribute: str) -> Any:
+            is_method = attribute == name and name not in instance.fields
+            return super()._resolve(instance, attribute) if is_method else None

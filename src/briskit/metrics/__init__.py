@@ -2,6 +2,7 @@
 
 from briskit._reexport import reexport
 from briskit.metrics._classification import accuracy_score
+from briskit.metrics._pairwise import pairwise_distances
 from briskit.metrics._regression import (
     mean_absolute_error,
     mean_squared_error,
@@ -13,6 +14,7 @@ __all__ = [
     "accuracy_score",
     "mean_absolute_error",
     "mean_squared_error",
+    "pairwise_distances",
     "r2_score",
     "root_mean_squared_error",
 ]

@@ -1,0 +1,97 @@
+"""Whole rows of exact distances between dense rows, tile by tile."""
+
+from typing import Any
+
+import numpy as np
+
+from briskit._engines.spatial.rows import Rows
+from briskit._primitives.tiles import PANEL_BYTES, TILE_QUERIES, fold_tile
+from briskit._primitives.vectors import load, repeat, set_lanes, store, take_lane
+from briskit._runtime.arrays import Array, aligned_empty, frozen
+from briskit._runtime.compiler import kernel
+from briskit._runtime.threads import blocks, run_tasks
+
+_PANEL_ROWS = PANEL_BYTES // 8
+_STRIP_BYTES = 1 << 17  # stays in the second-level cache while the queries pass over it
+_BLOCK_VALUES = 1 << 17
+
+
+class DenseBlocks:
+    """Reference rows in panels of float64, or of packed bits."""
+
+    def __init__(self, formula: Any, rows: Rows) -> None:
+        self._formula, self._rows = formula, rows
+        n_rows, n_columns = rows.values.shape
+        n_panels = -(-n_rows // _PANEL_ROWS)
+        dtype = np.float64 if rows.values.dtype.kind == "f" else rows.values.dtype
+        panels = aligned_empty((n_panels, n_columns, _PANEL_ROWS), dtype)
+        run_tasks(
+            lambda block: _fill_panels(rows.values, block.start, panels[block]),
+            blocks(n_panels, _BLOCK_VALUES // panels[0].size),
+            seconds=panels.size * 5e-10,
+        )
+        sizes = np.zeros(n_panels * _PANEL_ROWS)
+        sizes[:n_rows] = rows.sizes
+        self._panels, self._sizes = frozen(panels), frozen(sizes)
+
+    def fill(self, queries: Rows, out: Array, first_row: int = 0) -> None:
+        """Write each query's distances, at least to the rows from ``first_row`` on."""
+        tile = aligned_empty((TILE_QUERIES, _PANEL_ROWS), self._panels.dtype)
+        _fill_distances(
+            self._formula,
+            self._rows,
+            self._panels,
+            self._sizes,
+            first_row // _PANEL_ROWS,
+            queries,
+            tile,
+            np.empty(_PANEL_ROWS),
+            out,
+        )
+
+
+@kernel
+def _fill_panels(values: Array, first_panel: int, panels: Array) -> None:
+    for panel in range(len(panels)):
+        for lane in range(_PANEL_ROWS):
+            row = values[min((first_panel + panel) * _PANEL_ROWS + lane, len(values) - 1)]
+            for column in range(len(row)):
+                panels[panel, column, lane] = row[column]
+
+
+@kernel
+def _fill_distances(
+    formula: Any,
+    rows: Rows,
+    panels: Array,
+    sizes: Array,
+    first_panel: int,
+    queries: Rows,
+    tile: Array,
+    ragged_end: Array,
+    out: Array,
+) -> None:
+    n_queries, n_rows = out.shape
+    zero = repeat(tile.dtype.type(0), _PANEL_ROWS)
+    strip_length = max(1, _STRIP_BYTES // (PANEL_BYTES * panels.shape[1]))
+    for strip in range(first_panel, len(panels), strip_length):
+        for group in range(0, n_queries, TILE_QUERIES):
+            for panel in range(strip, min(strip + strip_length, len(panels))):
+                fold_tile(formula, zero, panels, panel, queries.values, group, tile)
+                first = panel * _PANEL_ROWS
+                for query in range(group, min(group + TILE_QUERIES, n_queries)):
+                    totals = load(tile, (query - group) * _PANEL_ROWS, _PANEL_ROWS)
+                    y_size = queries.sizes[query]
+                    distances = formula.finish(totals, load(sizes, first, _PANEL_ROWS), y_size)
+                    if first + _PANEL_ROWS <= n_rows:
+                        store(out, query * n_rows + first, distances)
+                    else:
+                        store(ragged_end, 0, distances)
+                        for row in range(first, n_rows):
+                            out[query, row] = ragged_end[row - first]
+                    doubted = set_lanes(~(distances >= 0))
+                    while doubted:
+                        lane, doubted = take_lane(doubted)
+                        row = min(first + lane, n_rows - 1)
+                        x, y = rows.values[row], queries.values[query]
+                        out[query, row] = formula.careful(x, y, rows.sizes[row], y_size)

@@ -1,0 +1,234 @@
+"""The tree route: one traversal, nearest branch first, over boxes (kd) or balls."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskit._engines.spatial.reducers import Collector
+from briskit._engines.spatial.rows import Rows, inverse_lengths
+from briskit._engines.spatial.tree_build import COPIES, EMPTY, FAN, LEAF_ROWS, SpaceTree, grow_tree
+from briskit._primitives.distances import pair_distance
+from briskit._primitives.vectors import (
+    Vector,
+    convert,
+    first_lane,
+    lane_numbers,
+    load,
+    reinterpret,
+    repeat,
+    set_lanes,
+    smallest_lane,
+    store,
+    take_lane,
+    where,
+)
+from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.compiler import kernel, kernel_type
+from briskit._runtime.threads import blocks, run_tasks
+
+_DONE = np.iinfo(np.int64).max
+_TASK_SECONDS = 2e-3
+_BALL_SLACK = 2.0**-30
+
+
+@kernel_type
+class Boxes(NamedTuple):
+    """Bounds from each branch's bounding box. Rounding is monotonic, so they need no slack."""
+
+    corners: Array
+
+    def least_totals(self, norm: Any, node: int, point: Array) -> Vector:
+        """Return, for each branch of a node, a total that none of its points is below."""
+        total = zero = repeat(0.0, FAN)
+        for column in range(len(point)):
+            start = (node * len(point) + column) * 2 * FAN
+            low = convert(load(self.corners, start, FAN), np.float64)
+            high = convert(load(self.corners, start + FAN, FAN), np.float64)
+            y = repeat(point[column], zero)
+            total = norm.fold(total, min(max(y, low), high), y)
+        return total
+
+
+@kernel_type
+class Balls(NamedTuple):
+    """Bounds from each branch's bounding ball, by the triangle inequality."""
+
+    centres: Array
+    radii: Array
+
+    def least_totals(self, norm: Any, node: int, point: Array) -> Vector:
+        """Return, for each branch of a node, a total that none of its points is below."""
+        total = zero = repeat(0.0, FAN)
+        for column in range(len(point)):
+            centres = load(self.centres, (node * len(point) + column) * FAN, FAN)
+            total = norm.fold(total, centres, repeat(point[column], zero))
+        to_centre = norm.from_embedding(total)
+        gap = to_centre * (1 - _BALL_SLACK) - load(self.radii, node * FAN, FAN)
+        return norm.fold(zero, where((gap > 0) & (to_centre < np.inf), gap, 0), zero)
+
+
+class _Walk(NamedTuple):
+    """Scratch space: for each level, a node and the keys of its branches; then a leaf's totals."""
+
+    nodes: Array
+    keys: Array
+    totals: Array
+
+
+class Tree:
+    """Reference rows in a space tree."""
+
+    def __init__(self, formula: Any, rows: Rows, by_direction: bool, *, balls: bool) -> None:
+        self._formula, self._rows, self._by_direction = formula, rows, by_direction
+        self._norm = formula.embedding()
+        points = self._embed(rows)
+        self._tree = grow_tree(points)
+        # Below p = 1 there is no triangle inequality.
+        use_balls = balls and self._norm.p >= 1
+        self._regions = self._find_balls(points) if use_balls else Boxes(self._tree.boxes)
+
+    def search(self, queries: Rows, collector: Collector, seconds_per_query: float) -> int:
+        """Offer each query its neighbours, and return the number of nodes and leaves visited."""
+
+        def search_block(block: slice) -> int:
+            own, depth = queries.take(block), self._tree.depth
+            points = self._embed(own)
+            walk = _Walk(
+                np.empty(depth, np.int64), np.empty(depth * FAN, np.int64), np.empty(LEAF_ROWS)
+            )
+            exact = _Exact(self._formula, self._rows, own, not self._by_direction)
+            return collector.collect(
+                block,
+                lambda reducer: _search_tree(
+                    self._norm, self._tree, self._regions, points, exact, walk, reducer
+                ),
+            )
+
+        n_queries = len(queries.sizes)
+        seconds = seconds_per_query * n_queries
+        cuts = blocks(
+            n_queries, int(min(_TASK_SECONDS, max(seconds / 8, 1e-4)) / seconds_per_query)
+        )
+        return sum(run_tasks(search_block, cuts, seconds=seconds))
+
+    def _embed(self, rows: Rows) -> Array:
+        if not self._by_direction:
+            return rows.values
+        return frozen(rows.values * inverse_lengths(rows.sizes)[:, None])
+
+    def _find_balls(self, points: Array) -> Balls:
+        tree = self._tree
+        centres = tree.boxes[:, :, 0].astype(np.float64) / 2 + tree.boxes[:, :, 1] / 2
+        by_branch, radii = frozen(centres.transpose(0, 2, 1)), np.empty(tree.branches.shape)
+        run_tasks(
+            lambda nodes: _measure_radii(
+                self._norm, points, tree.order, tree.cuts[nodes], by_branch[nodes], radii[nodes]
+            ),
+            blocks(len(radii), 64),
+            seconds=points.size * tree.depth * 2e-9,
+        )
+        return Balls(frozen(centres), frozen(radii))
+
+
+class _Exact(NamedTuple):
+    """What it takes to measure a pair whose total in the tree does not settle its distance."""
+
+    formula: Any
+    rows: Rows
+    queries: Rows
+    equal_points_tie: bool
+
+
+@kernel
+def _measure_radii(
+    norm: Any, points: Array, order: Array, cuts: Array, centres: Array, radii: Array
+) -> None:
+    for node in range(len(cuts)):
+        for branch in range(FAN):
+            radius = 0.0
+            for row in order[cuts[node, branch] : cuts[node, branch + 1]]:
+                radius = max(
+                    radius, pair_distance(norm, points[row], centres[node, branch], 0.0, 0.0)
+                )
+            radii[node, branch] = radius * (1 + _BALL_SLACK)
+
+
+@kernel(inline=True)
+def _search_leaf(
+    norm: Any,
+    tree: SpaceTree,
+    node: int,
+    branch: int,
+    point: Array,
+    limit: float,
+    exact: _Exact,
+    query: int,
+    totals: Array,
+    reducer: Any,
+) -> None:
+    start, size = tree.cuts[node, branch], tree.cuts[node, branch + 1] - tree.cuts[node, branch]
+    count = size
+    if tree.branches[node, branch] == COPIES and exact.equal_points_tie:
+        count = min(size, reducer.most_wanted())
+    for first in range(0, count, LEAF_ROWS):
+        total = repeat(0.0, LEAF_ROWS)
+        for column in range(len(point)):
+            x = load(tree.leaves, start * len(point) + column * size + first, LEAF_ROWS)
+            total = norm.fold(total, convert(x, np.float64), repeat(point[column], total))
+        passed = set_lanes((total <= limit) & (lane_numbers(LEAF_ROWS) < count - first))
+        store(totals, 0, total)
+        while passed:
+            lane, passed = take_lane(passed)
+            row = tree.order[start + first + lane]
+            distance = first_lane(exact.formula.from_embedding(load(totals, lane, 1)))
+            if np.isnan(distance):
+                x, y = exact.rows.values[row], exact.queries.values[query]
+                sizes = exact.rows.sizes[row], exact.queries.sizes[query]
+                distance = pair_distance(exact.formula, x, y, sizes[0], sizes[1])
+            reducer.offer(query, distance, row)
+
+
+@kernel(inline=True)
+def _branch_keys(norm: Any, tree: SpaceTree, regions: Any, node: int, point: Array) -> Vector:
+    """Return integers that sort as the branches' bounds do, with the branch in the low bits."""
+    keys = (reinterpret(regions.least_totals(norm, node, point)) & -FAN) | lane_numbers(FAN)
+    return where(load(tree.branches, node * FAN, FAN) == EMPTY, _DONE, keys)
+
+
+@kernel
+def _search_tree(
+    norm: Any,
+    tree: SpaceTree,
+    regions: Any,
+    points: Array,
+    exact: _Exact,
+    walk: _Walk,
+    reducer: Any,
+) -> int:
+    visits = 0
+    for query in range(len(points)):
+        point, limit = points[query], exact.formula.reach(reducer.bound(query))
+        level = node = np.intp(0)
+        keys = _branch_keys(norm, tree, regions, node, point)
+        while True:
+            key = smallest_lane(keys)
+            if key > first_lane(reinterpret(repeat(limit, 1))) | (FAN - 1):
+                if level == 0:
+                    break
+                level -= 1
+                node, keys = walk.nodes[level], load(walk.keys, level * FAN, FAN)
+                continue
+            visits += 1
+            keys, branch = where(keys == key, _DONE, keys), key & (FAN - 1)
+            child = tree.branches[node, branch]
+            if child >= 0:
+                walk.nodes[level] = node
+                store(walk.keys, level * FAN, keys)
+                level, node = level + 1, child
+                keys = _branch_keys(norm, tree, regions, node, point)
+            else:
+                _search_leaf(
+                    norm, tree, node, branch, point, limit, exact, query, walk.totals, reducer
+                )
+                limit = exact.formula.reach(reducer.bound(query))
+    return visits

@@ -1,0 +1,9 @@
+"""Exact nearest neighbours, and the models that predict from them."""
+
+from briskit._reexport import reexport
+from briskit.neighbors._classifier import KNeighborsClassifier
+from briskit.neighbors._nearest import NearestNeighbors
+from briskit.neighbors._regressor import KNeighborsRegressor
+
+__all__ = ["KNeighborsClassifier", "KNeighborsRegressor", "NearestNeighbors"]
+__getattr__, __dir__ = reexport(__name__)
