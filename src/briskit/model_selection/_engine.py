@@ -16,7 +16,7 @@ from briskit._contract.params import BOOLEAN, N_JOBS, NONE, Rule, instance_of, i
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar, write_line
 from briskit.model_selection._fitting import Failed, Fitted, fit_recipes
-from briskit.model_selection._folds import Dataset, Fold, Metadata
+from briskit.model_selection._folds import Dataset, Fold, Metadata, count_values
 from briskit.model_selection._metadata import Routes
 from briskit.model_selection._recipes import Params, read_candidates
 from briskit.model_selection._scheduling import Advance, Schedule, Task, run
@@ -102,7 +102,9 @@ def evaluate(
     data = Dataset(X, y, Metadata(routes.fit, X), score_params)
     recipes = read_candidates(estimator, candidates, routes.fit.keys())
     work = partial(_run_task, data, scoring, settings)
-    schedule = Schedule(settings.n_jobs, settings.pre_dispatch, max(1, n_splits), scoring.is_native)
+    schedule = Schedule(
+        settings.n_jobs, settings.pre_dispatch, max(1, n_splits), count_values(X), scoring.is_native
+    )
     title = f"{len(recipes)} x {n_splits} fits"
     trials: list[Trial] = []
     with progress_bar(len(recipes) * n_splits, title, show=settings.verbose > 0) as advance:

@@ -1,5 +1,6 @@
 """The data of a search, and the rows of it that belong to one fold."""
 
+import math
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
@@ -59,6 +60,15 @@ class Fold:
         X, y = self.data.X, self.data.y
         X = _take_block(X, rows, self.train) if is_pairwise else _take(X, rows)
         return Sample(X, None if y is None else _take(y, rows))
+
+
+def count_values(X: Any) -> int:
+    """Return how many entries X stores. Those of a list of rows are reckoned from its first."""
+    if sparse.issparse(X):
+        return X.nnz
+    if hasattr(X, "shape"):
+        return math.prod(X.shape)
+    return len(X) * (_length(X[0]) or 1) if isinstance(X, (list, tuple)) and X else 0
 
 
 def _positions(rows: Any) -> Array:
