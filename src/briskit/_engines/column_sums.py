@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from briskit._engines.layout import Block, as_lines, cut_blocks, runs_down_columns
-from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
 
@@ -16,7 +16,7 @@ from briskit._runtime.threads import blocks, run_tasks
 LOW, HIGH, WEIGHT, DRIFT, SPREAD = range(5)
 _N_SUMS = 5
 _ORIGIN = _N_SUMS  # a further row in the dense kernel's lanes
-_N_STORED, _STORED_WEIGHT = _N_SUMS, _N_SUMS + 1  # further fields in the sparse kernel's records
+_NAN_WEIGHT, _N_STORED = _N_SUMS + 1, _N_SUMS + 2  # with _ORIGIN, the rest of a sparse record
 
 _MOST_LANES = 256
 _DEPTH = 8  # the values that a lane takes in between loading and storing its sums
@@ -151,9 +151,8 @@ def _sparse_sums(X: Any, origin: Array, weights: Array | None) -> Array:
     weights = None if weights is None else frozen(weights)
 
     def sum_block(lines: slice) -> Array:
-        # A column's sums lie together, since entries come in no order of columns.
-        records = np.zeros((n_columns, _N_SUMS + 2))
-        records[:, LOW], records[:, HIGH] = np.inf, -np.inf
+        # A column's record fills one cache line, since entries come in no order of columns.
+        records = aligned_empty((n_columns, _N_STORED + 1), np.float64)
         by_row = X.format == "csr"
         _sum_entries(
             data, indices, starts, lines.start, lines.stop, by_row, weights, origin, records
@@ -161,14 +160,15 @@ def _sparse_sums(X: Any, origin: Array, weights: Array | None) -> Array:
         return records.T
 
     n_lines = len(starts) - 1
-    n_blocks = max(1, len(data) // max(_SPARSE_BLOCK_VALUES, 32 * n_columns))
+    n_blocks = 1 << (len(data) // max(_SPARSE_BLOCK_VALUES, 64 * n_columns)).bit_length()
     cuts = blocks(n_lines, -(-n_lines // n_blocks))
-    sums, *others = run_tasks(sum_block, cuts, seconds=len(data) * 2e-9)
+    first, *others = run_tasks(sum_block, cuts, seconds=len(data) * 2e-9)
+    sums = first.copy()
     for part in others:
         _absorb(sums, part)
     n_counted = n_rows if weights is None else np.count_nonzero(weights)
     _add_zeros(sums.T, origin, int(n_counted), float(n_rows if weights is None else weights.sum()))
-    return np.ascontiguousarray(sums[:_N_SUMS])
+    return sums[:_N_SUMS]
 
 
 @kernel
@@ -183,6 +183,10 @@ def _sum_entries(
     origin: Array,
     records: Array,
 ) -> None:
+    for j in range(len(records)):
+        for field in range(records.shape[1]):
+            records[j, field] = 0.0
+        records[j, LOW], records[j, HIGH], records[j, _ORIGIN] = np.inf, -np.inf, origin[j]
     for line in range(first_line, stop_line):
         for at in range(np.uintp(starts[line]), np.uintp(starts[line + 1])):
             row, column = (line, np.intp(indices[at])) if by_row else (np.intp(indices[at]), line)
@@ -191,9 +195,10 @@ def _sum_entries(
                 continue
             value, record = np.float64(data[at]), records[np.uintp(column)]
             record[_N_STORED] += 1
-            record[_STORED_WEIGHT] += weight
             if value == value:
-                _add_value(record, value, weight, origin[np.uintp(column)])
+                _add_value(record, value, weight, record[_ORIGIN])
+            else:
+                record[_NAN_WEIGHT] += weight
 
 
 @kernel
@@ -201,14 +206,14 @@ def _add_zeros(records: Array, origin: Array, n_rows: int, total_weight: float) 
     for column in range(len(records)):
         record = records[column]
         if record[_N_STORED] < n_rows:  # counted, because the weights' difference has rounding
-            _add_value(record, 0.0, max(total_weight - record[_STORED_WEIGHT], 0.0), origin[column])
+            weight = max(total_weight - record[WEIGHT] - record[_NAN_WEIGHT], 0.0)
+            _add_value(record, 0.0, weight, origin[column])
 
 
 @kernel(inline=True)
 def _add_value(record: Array, value: float, weight: float, origin: float) -> None:
     offset = value - origin
-    record[LOW] = value if value < record[LOW] else record[LOW]
-    record[HIGH] = value if value > record[HIGH] else record[HIGH]
+    record[LOW], record[HIGH] = min(record[LOW], value), max(record[HIGH], value)
     record[WEIGHT] += weight
     record[DRIFT] += weight * offset
     record[SPREAD] += weight * offset * offset

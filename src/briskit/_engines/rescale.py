@@ -18,7 +18,7 @@ from briskit._engines.layout import (
     float_type,
     runs_down_columns,
 )
-from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
 
@@ -57,7 +57,9 @@ def rescale(
         table = np.broadcast_to(table, (4, X.shape[1]))
     elif table.shape[1] < _LANES:  # lay narrow rows side by side, to fill the vectors
         width = math.lcm(table.shape[1], _VECTOR)
-        table = frozen(np.tile(table, width * max(1, 2 * _LANES // width) // table.shape[1]))
+        tiled = aligned_empty((4, width * max(1, _LANES // width)), np.float64)
+        tiled.reshape(4, -1, table.shape[1])[:] = table[:, None]
+        table = frozen(tiled)
 
     def map_block(cut: Block) -> int:
         source = None if in_place else as_lines(X[cut], by_column)

@@ -39,7 +39,8 @@ def _measure(truths: Array, predictions: Array, weights: Array | None, table: Ar
             total, absolute, square, drift, spread = _sums(
                 truth, predicted, weights, centre, 1 / error_unit, 1 / truth_unit
             )
-            is_safe = _SAFE_LOW < square < _SAFE_HIGH and _SAFE_LOW < spread < _SAFE_HIGH
+            is_safe = absolute == 0 or _SAFE_LOW < square < _SAFE_HIGH
+            is_safe &= _SAFE_LOW < spread < _SAFE_HIGH
             if attempt == 0 and not is_safe:
                 error_unit, truth_unit = _units(truth, predicted)
                 if math.isnan(error_unit):

@@ -13,8 +13,8 @@ from briskit._engines.column_sums import HIGH, LOW, column_sums
 from briskit._engines.layout import float_type
 from briskit._engines.rescale import UNBOUNDED, column_map, headroom
 from briskit._runtime.arrays import Array
-from briskit.preprocessing._inputs import DENSE, read_features, refuse_values
 from briskit.preprocessing._scaler import EPSILON, _Scaler, contents
+from briskit.preprocessing._transformer import DENSE, read_features, refuse_values
 
 _RANGE = Rule(
     "a pair of finite numbers, the smaller first",
@@ -105,6 +105,47 @@ class MinMaxScaler(_Scaler):
         -------
         self
         """
+        self._learn(X)
+        return self
+
+    def transform(self, X: Any) -> Any:
+        """Return X scaled as the training rows were into ``feature_range``.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            The rows to scale.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            float32 if X is, and otherwise float64.
+        """
+        self._check_fitted()
+        return self._scale(read_features(self, X, DENSE, reset=False), X)
+
+    def inverse_transform(self, X: Any) -> Any:
+        """Return scaled rows to their original units.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_features)
+            Scaled rows.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_features)
+            float32 if X is, and otherwise float64.
+        """
+        self._check_fitted()
+        return self._apply(check_matrix(X, DENSE), X, self.copy, inverse=True)
+
+    def _fit_transform(self, X: Any) -> Any:
+        self._forget()
+        return self._scale(self._learn(X), X)
+
+    def _learn(self, X: Any) -> Any:
+        """Add X to the extremes, and return its checked values."""
         self._check_parameters()
         if sparse.issparse(X):
             raise TypeError(
@@ -124,42 +165,12 @@ class MinMaxScaler(_Scaler):
         self.data_min_, self.data_max_, self.n_samples_seen_ = low, high, n_seen + len(values)
         table, self.data_range_, self.scale_, self.min_ = self._derive()
         self._prepared = self._fingerprint(), table
-        return self
+        return values
 
-    def transform(self, X: Any) -> Any:
-        """Return X scaled as the training rows were into ``feature_range``.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            The rows to scale.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            float32 if X is, and otherwise float64.
-        """
-        self._check_fitted()
-        values = read_features(self, X, DENSE, reset=False)
+    def _scale(self, values: Array, X: Any) -> Any:
         ends = self.feature_range
         bounds = (float(ends[0]), float(ends[1])) if self.clip else UNBOUNDED
         return self._apply(values, X, self.copy, False, bounds)
-
-    def inverse_transform(self, X: Any) -> Any:
-        """Return scaled rows to their original units.
-
-        Parameters
-        ----------
-        X : array-like of shape (n_samples, n_features)
-            Scaled rows.
-
-        Returns
-        -------
-        ndarray of shape (n_samples, n_features)
-            float32 if X is, and otherwise float64.
-        """
-        self._check_fitted()
-        return self._apply(check_matrix(X, DENSE), X, self.copy, inverse=True)
 
     @np.errstate(over="ignore", invalid="ignore")  # in the attributes; the map has headroom
     def _derive(self) -> tuple[Array, Array, Array, Array]:

@@ -3,17 +3,21 @@
 from typing import Any, ClassVar
 
 import numpy as np
-from sklearn.base import OneToOneFeatureMixin, TransformerMixin
+from sklearn.base import OneToOneFeatureMixin
 
-from briskit._contract.estimator import Estimator
 from briskit._engines.rescale import UNBOUNDED, rescale, rescale_entries
 from briskit._runtime.arrays import Array
-from briskit.preprocessing._inputs import may_overwrite, refuse_values, with_entries
+from briskit.preprocessing._transformer import (
+    _Transformer,
+    may_overwrite,
+    refuse_values,
+    with_entries,
+)
 
 EPSILON = np.finfo(np.float64).eps
 
 
-class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
+class _Scaler(OneToOneFeatureMixin, _Transformer):
     """A transformer that shifts and scales each column.
 
     Scripts assign to attributes such as ``scale_``, for example to undo one column's scaling. So
@@ -25,12 +29,11 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
     _prepared: tuple[object, Array] | None = None
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "scale_" in vars(self)
+        return "scale_" in self.__dict__
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = True
-        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
         return tags
 
     def _build_map(self) -> Array:
@@ -88,4 +91,4 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator):
 
 def contents(value: Any) -> object:
     """Return something that compares equal while an attribute's value is unchanged."""
-    return value.tobytes() if type(value) is np.ndarray else repr(value)
+    return np.asarray(value).tobytes()

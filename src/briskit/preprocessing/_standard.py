@@ -9,8 +9,8 @@ from briskit._contract.params import BOOLEAN
 from briskit._engines.moments import ColumnMoments, column_moments, merge_moments
 from briskit._engines.rescale import column_map, headroom
 from briskit._runtime.arrays import Array
-from briskit.preprocessing._inputs import CSR, CSR_OR_CSC, read_features, refuse_values
 from briskit.preprocessing._scaler import EPSILON, _Scaler, contents
+from briskit.preprocessing._transformer import CSR, CSR_OR_CSC, read_features, refuse_values
 
 
 class StandardScaler(_Scaler):
@@ -95,18 +95,7 @@ class StandardScaler(_Scaler):
         -------
         self
         """
-        self._check_parameters()
-        values = read_features(self, X, CSR_OR_CSC, reset=self._moments is None)
-        self._check_centring(values)
-        weights = check_weights(sample_weight, values.shape[0])
-        if weights is not None and not weights.all():  # the engine does not look at such rows
-            check_matrix(X, Accept(sparse=CSR_OR_CSC.sparse, nan=True))
-        moments = column_moments(values, weights)
-        if np.isinf(moments.deviation).any():
-            refuse_values(X, allow_nan=True)
-        if self._moments is not None:
-            moments = merge_moments(ColumnMoments(*self._moments), moments)
-        self._publish(moments)
+        self._learn(X, sample_weight)
         return self
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
@@ -153,6 +142,27 @@ class StandardScaler(_Scaler):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = not self.with_mean
         return tags
+
+    def _fit_transform(self, X: Any, sample_weight: Any = None) -> Any:
+        self._forget()
+        values = self._learn(X, sample_weight)
+        return self._apply(values if type(values) is np.ndarray else values.tocsr(), X, self.copy)
+
+    def _learn(self, X: Any, sample_weight: Any) -> Any:
+        """Add X to the moments, and return its checked values."""
+        self._check_parameters()
+        values = read_features(self, X, CSR_OR_CSC, reset=self._moments is None)
+        self._check_centring(values)
+        weights = check_weights(sample_weight, values.shape[0])
+        if weights is not None and not weights.all():  # the engine does not look at such rows
+            check_matrix(X, Accept(sparse=CSR_OR_CSC.sparse, nan=True))
+        moments = column_moments(values, weights)
+        if np.isinf(moments.deviation).any():
+            refuse_values(X, allow_nan=True)
+        if self._moments is not None:
+            moments = merge_moments(ColumnMoments(*self._moments), moments)
+        self._publish(moments)
+        return values
 
     def _check_centring(self, values: Any) -> None:
         if self.with_mean and type(values) is not np.ndarray:

@@ -1,4 +1,4 @@
-"""Input and output as the transformers share them.
+"""What the transformers share: their base, and how they read input and write output.
 
 Their kernels notice NaN and infinity in passing, so input is first let through untested, and is
 searched for the column to blame only when a kernel has seen something.
@@ -7,7 +7,9 @@ searched for the column to blame only when a kernel has seen something.
 from typing import Any, NoReturn
 
 import numpy as np
+from sklearn.base import TransformerMixin
 
+from briskit._contract.estimator import Estimator
 from briskit._contract.inputs import Accept, check_features, check_matrix
 from briskit._engines.finite import all_finite
 from briskit._engines.layout import BLOCK_VALUES
@@ -16,6 +18,39 @@ from briskit._runtime.arrays import Array
 DENSE = Accept(infinity=True)
 CSR = Accept(sparse=("csr",), infinity=True)
 CSR_OR_CSC = Accept(sparse=("csr", "csc"), infinity=True)
+
+
+class _Transformer(TransformerMixin, Estimator):
+    """A transformer whose ``fit_transform`` converts and checks its input only once."""
+
+    def fit_transform(self, X: Any, y: Any = None, **fit_params: Any) -> Any:
+        """Do as ``fit`` and then ``transform``.
+
+        Parameters
+        ----------
+        X : array-like or sparse matrix of shape (n_samples, n_features)
+            The training rows.
+        y : None
+            Ignored.
+        **fit_params
+            Further arguments of ``fit``.
+
+        Returns
+        -------
+        ndarray or sparse matrix
+            What ``transform`` returns.
+        """
+        if not type(self).__module__.startswith("briskit."):  # a subclass may replace either step
+            return super().fit_transform(X, y, **fit_params)
+        return self._fit_transform(X, **fit_params)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    def _fit_transform(self, X: Any) -> Any:
+        raise NotImplementedError
 
 
 def read_features(estimator: Any, X: Any, accept: Accept, *, reset: bool) -> Any:
