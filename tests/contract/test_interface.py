@@ -85,6 +85,8 @@ def assert_documents_parameters(function):
     text = inspect.getdoc(function) or ""
     section = re.search(r"^Parameters\n-+\n(.*?)(?=^[\w ]+\n-+$|\Z)", text, re.S | re.M)
     heads = re.findall(r"^(\S.*?)(?: :.*)?$", section[1], re.M) if section else []
+    if "\n" not in text:  # a one-line docstring names them in its sentence
+        heads = set(re.findall(r"\w+", text)) & set(inspect.signature(function).parameters)
     documented = {name.strip("\\* ") for head in heads for name in head.split(",")}
     assert text, function.__qualname__
     assert documented == set(inspect.signature(function).parameters) - {"self"}, (

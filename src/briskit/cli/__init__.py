@@ -1,0 +1,5 @@
+"""The ``briskit`` command."""
+
+from briskit.cli._main import main
+
+__all__ = ["main"]

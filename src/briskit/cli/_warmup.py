@@ -1,0 +1,128 @@
+"""Compile every kernel ahead of its first use, by calling the public API on small inputs."""
+
+import inspect
+import pkgutil
+import warnings
+from collections.abc import Callable, Iterator
+from fnmatch import fnmatchcase
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import product
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from sklearn.utils import get_tags
+
+from briskit import _engines
+from briskit._reexport import own_exports
+from briskit._runtime.cache import cache_folders, unsaved_kernels
+from briskit._runtime.progress import progress_bar
+from briskit.neighbors import KNeighborsClassifier
+
+_Settings = dict[str, Any]
+
+_METRICS: list[_Settings] = [
+    *({"metric": name} for name in ("manhattan", "chebyshev", "cosine", "adjusted_cosine")),
+    *({"metric": name} for name in ("correlation", "jaccard")),
+    *({"metric": "minkowski", "p": p} for p in (1.5, 3)),
+]
+# For each pattern of exported names, the settings beside the defaults that reach other kernels.
+_VARIANTS: dict[str, list[_Settings]] = {
+    "metrics.pairwise_distances": _METRICS,
+    "neighbors.*": [
+        *({"algorithm": "brute", **metric} for metric in ({}, *_METRICS)),
+        *({"algorithm": name} for name in ("kd_tree", "ball_tree")),
+    ],
+    "neighbors.KNeighbors*": [{"weights": "distance"}],
+    "preprocessing.MinMaxScaler": [{"clip": True}],
+    "preprocessing.Normalizer": [{"norm": "l1"}, {"norm": "max"}, {"copy": False}],
+    "preprocessing.PolynomialFeatures": [{"order": "F"}],
+    "preprocessing.*Scaler": [{"copy": False}],
+    "preprocessing.StandardScaler": [{"with_mean": False}, {"with_mean": False, "copy": False}],
+}
+# A value for each parameter that has no default, by its name.
+_REQUIRED = {
+    "estimator": KNeighborsClassifier(),
+    "param_grid": {"n_neighbors": [1, 3], "weights": ["uniform", "distance"], "p": [1, 2, 3]},
+    "param_distributions": {"n_neighbors": range(1, 20)},
+    "param_name": "n_neighbors",
+    "param_range": [1, 3],
+}
+_METHODS = (
+    *("predict", "predict_proba", "decision_function", "score", "transform"),
+    *("kneighbors", "radius_neighbors"),
+)
+_DENSE_FORMS = (np.ascontiguousarray, np.asfortranarray)
+_SPARSE_FORMS = (sparse.csr_array, sparse.csc_array)
+
+
+def warm_up() -> list[Path]:
+    """Compile what is not yet in the cache, and return the folders that hold it."""
+    steps = [*_public_steps(), *_engine_steps()]
+    with progress_bar(len(steps), "compiling", show=True) as advance, warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # they would be about the made-up data
+        for step in steps:
+            step()
+            if unsaved_kernels:
+                raise OSError(
+                    f"Cannot write to {' or '.join(str(f.parent) for f in cache_folders())}. "
+                    "Set BRISKIT_CACHE_DIR to a folder that you can write to."
+                )
+            advance(1)
+    return [folder for folder in cache_folders() if folder.is_dir()]
+
+
+def _public_steps() -> Iterator[Callable[[], None]]:
+    for name, export in own_exports().items():
+        variants = [s for key, group in _VARIANTS.items() if fnmatchcase(name, key) for s in group]
+        for settings in ({}, *variants):
+            yield partial(
+                _use_estimator if hasattr(export, "fit") else _use_function, export, settings
+            )
+
+
+def _engine_steps() -> list[Callable[[], None]]:
+    """Return each engine's own warm-up, for the routes that only large inputs reach."""
+    engines = pkgutil.iter_modules(_engines.__path__, f"{_engines.__name__}.")
+    modules = [f"{engine.name}.warmup" for engine in engines if engine.ispkg]
+    return [import_module(module).warm_up for module in modules if find_spec(module)]
+
+
+def _use_estimator(cls: type, settings: _Settings) -> None:
+    estimator = _call(cls, _REQUIRED, **settings)
+    forms = _DENSE_FORMS + (_SPARSE_FORMS if get_tags(estimator).input_tags.sparse else ())
+    for inputs in _inputs(forms):
+        _call(estimator.fit, inputs)
+        for method in _METHODS:
+            if hasattr(estimator, method):
+                _call(getattr(estimator, method), inputs)
+        if hasattr(estimator, "inverse_transform"):
+            estimator.inverse_transform(estimator.transform(inputs["X"]))
+
+
+def _use_function(function: Callable[..., Any], settings: _Settings) -> None:
+    takes_matrix = "X" in inspect.signature(function).parameters
+    for inputs in _inputs(_DENSE_FORMS + _SPARSE_FORMS if takes_matrix else _DENSE_FORMS[:1]):
+        _call(function, _REQUIRED | inputs, **settings)
+
+
+def _inputs(forms: tuple[Callable[..., Any], ...]) -> Iterator[_Settings]:
+    """Yield small arguments of each type that kernels are compiled for."""
+    rng = np.random.default_rng(0)
+    labels = np.arange(60) % 3
+    for form, dtype, weights in product(forms, (np.float64, np.float32), (None, labels + 1.0)):
+        X = rng.random((60, 20)) * (rng.random((60, 20)) < 0.5)
+        yield {
+            "X": form(X.astype(dtype)),
+            "sample_weight": weights,
+            **dict.fromkeys(("y", "y_true", "y_pred"), labels.astype(dtype)),
+        }
+
+
+def _call(function: Callable[..., Any], offered: _Settings, **settings: Any) -> Any:
+    """Call a function with those of the offered arguments that it names."""
+    named = inspect.signature(function).parameters
+    return function(**{name: offered[name] for name in named if name in offered}, **settings)
