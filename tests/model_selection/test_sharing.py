@@ -69,6 +69,14 @@ def test_a_failing_candidate_leaves_the_others_their_scores():
     assert_array_equal(split_scores(found), np.insert(expected, 1, -7, axis=0))
 
 
+def test_a_failing_candidate_does_not_end_the_sharing(calls):
+    grid = {"model__alpha": [*range(31), -1]}  # the last is the first that this class fits
+    with pytest.warns(FitFailedWarning, match="3 fits failed out of 96"):
+        search(chain(a=Power(), model=SharedShrunk()), grid, error_score=0)
+    assert calls["fit"] <= 3 * 3
+    assert calls["shared fit"] <= 3 * 9
+
+
 def test_each_prefix_is_fitted_and_applied_once(calls):
     grid = {"a__power": [1, 2], "b__power": [1, 2, 3], "model__alpha": ALPHAS}
     found = search(chain(a=Power(), b=Power(), model=Shrunk()), grid)

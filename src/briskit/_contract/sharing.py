@@ -15,8 +15,8 @@ class SharesWork(Protocol):
 
         Each must then answer exactly as if ``fit(X, y, **fit_params)`` had been called on it. The
         search scores a candidate before it asks for the next, and then puts None in its place in
-        ``candidates``, to free it. If this raises, the search fits the remaining candidates one by
-        one, from fresh clones.
+        ``candidates``, to free it. If this raises, the search tries fresh clones of the remaining
+        candidates in ever smaller groups, and at last one by one.
 
         All the candidates are asked to predict from one X, so they must not write on it. In a
         pipeline, a transformer's ``transform(X)`` is taken to equal its ``fit_transform(X, y)``.

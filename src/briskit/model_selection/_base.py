@@ -30,6 +30,10 @@ from briskit.model_selection._results import tabulate, warn_of_missing_scores
 from briskit.model_selection._scoring import SOLE, Scoring
 
 
+class NoScoreError(ValueError, TypeError):
+    """No candidate got a score. It stands in for the error of either kind that bad data caused."""
+
+
 def _winner_has(name: str) -> Callable[["_Search"], bool]:
     def check(search: "_Search") -> bool:
         search._require_refit(name)
@@ -191,6 +195,11 @@ class _Search(MetaEstimatorMixin, Estimator):
         self._check_fitted()
         return self.best_estimator_
 
+    def _ask_winner(self, method: str, X: Any) -> Any:
+        winner = self._winner(method)
+        with limit_threads(self.n_jobs):
+            return getattr(winner, method)(X)
+
     def score(self, X: Any, y: Any = None, **params: Any) -> float:
         """Return the best estimator's score, by the scorer that chose it.
 
@@ -224,43 +233,86 @@ class _Search(MetaEstimatorMixin, Estimator):
             scoring = Scoring(self.estimator, self.scoring)
             params = dict(route_by_request(self, scoring, "score", params).score[name])
         scorer = self.scorer_[name] if isinstance(self.scorer_, dict) else self.scorer_
-        score = scorer(winner, X, y, **params)
+        with limit_threads(self.n_jobs):
+            score = scorer(winner, X, y, **params)
         return score[self.refit] if isinstance(score, dict) else score
 
     @available_if(_winner_has("predict"))
     def predict(self, X: Any) -> Any:
-        """Return the best estimator's predictions for the rows of X."""
-        return self._winner("predict").predict(X)
+        """Return the best estimator's predictions for the rows of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_columns)
+            Whatever that estimator's method takes.
+        """
+        return self._ask_winner("predict", X)
 
     @available_if(_winner_has("predict_proba"))
     def predict_proba(self, X: Any) -> Any:
-        """Return the best estimator's class probabilities for the rows of X."""
-        return self._winner("predict_proba").predict_proba(X)
+        """Return the best estimator's class probabilities for the rows of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_columns)
+            Whatever that estimator's method takes.
+        """
+        return self._ask_winner("predict_proba", X)
 
     @available_if(_winner_has("predict_log_proba"))
     def predict_log_proba(self, X: Any) -> Any:
-        """Return the best estimator's log probabilities for the rows of X."""
-        return self._winner("predict_log_proba").predict_log_proba(X)
+        """Return the best estimator's log probabilities for the rows of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_columns)
+            Whatever that estimator's method takes.
+        """
+        return self._ask_winner("predict_log_proba", X)
 
     @available_if(_winner_has("decision_function"))
     def decision_function(self, X: Any) -> Any:
-        """Return the best estimator's decision values for the rows of X."""
-        return self._winner("decision_function").decision_function(X)
+        """Return the best estimator's decision values for the rows of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_columns)
+            Whatever that estimator's method takes.
+        """
+        return self._ask_winner("decision_function", X)
 
     @available_if(_winner_has("score_samples"))
     def score_samples(self, X: Any) -> Any:
-        """Return the best estimator's score for each row of X."""
-        return self._winner("score_samples").score_samples(X)
+        """Return the best estimator's score for each row of X.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_columns)
+            Whatever that estimator's method takes.
+        """
+        return self._ask_winner("score_samples", X)
 
     @available_if(_winner_has("transform"))
     def transform(self, X: Any) -> Any:
-        """Return X as the best estimator transforms it."""
-        return self._winner("transform").transform(X)
+        """Return X as the best estimator transforms it.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_columns)
+            Whatever that estimator's method takes.
+        """
+        return self._ask_winner("transform", X)
 
     @available_if(_winner_has("inverse_transform"))
     def inverse_transform(self, X: Any) -> Any:
-        """Return X with the best estimator's transformation undone."""
-        return self._winner("inverse_transform").inverse_transform(X)
+        """Return X with the best estimator's transformation undone.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, n_columns)
+            Whatever that estimator's method takes.
+        """
+        return self._ask_winner("inverse_transform", X)
 
     @property
     def classes_(self) -> Any:
@@ -296,4 +348,4 @@ def _require_a_score(evaluation: Evaluation, results: dict[str, Any], names: Ite
         "The scorer returned NaN on some split for each of them. Does every test set have enough "
         "rows, and every class that the metric needs?"
     )
-    raise ValueError(f"No candidate got a score, so there is no best one.\n{causes}")
+    raise NoScoreError(f"No candidate got a score, so there is no best one.\n{causes}")

@@ -104,8 +104,13 @@ def _fit_group(group: list[Recipe], node: _Node, fold: Fold) -> Iterator[Fitted 
             del waiting[result.recipe.position]
             yield result
             del result  # or it would stay alive while the next is fitted
-    for recipe in waiting.values():
-        yield _fit_alone(recipe, fold)
+    rest = list(waiting.values())
+    if len(rest) > 1 and rest[0].steps[len(node.transformers)].shares_work:
+        # Halving finds the candidate at fault, and lets the others go on sharing.
+        yield from fit_recipes(rest[: len(rest) // 2], fold)
+        yield from fit_recipes(rest[len(rest) // 2 :], fold)
+    else:
+        yield from (_fit_alone(recipe, fold) for recipe in rest)
 
 
 def _fit_predictors(group: list[Recipe], node: _Node, fold: Fold) -> Iterator[Fitted | Failed]:
