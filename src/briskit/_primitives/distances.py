@@ -33,17 +33,29 @@ _SPARSE_CANCELLATION = 2.0**-10
 _COSINE_CANCELLATION = 2.0**-20
 
 
+class Formula(NamedTuple):
+    """The settings of a distance.
+
+    Each kind also has a ``cost``: its time per column, relative to the Euclidean distance.
+    """
+
+    p: float = 1.0
+    noise: float = 0.0
+    """A bound on the absolute rounding error, for distances that have one."""
+
+    def measure(self, x: Array, y: Array, x_size: float, y_size: float) -> float:
+        """Return the distance between a row and a float64 query, however awkward they are."""
+        return _measure_pair(self, x, y, x_size, y_size)
+
+
 @kernel_type
-class Minkowski(NamedTuple):
+class Minkowski(Formula):
     """The p-th root of the sum of p-th powers of differences, for any p > 0.
 
     Subclasses are quicker ways to the same value, or simple functions of it.
     """
 
-    p: float
-
-    cost = 12.0  # type: ignore[misc]
-    """Time per column, relative to the Euclidean distance."""
+    cost = 10.0
 
     def fold(self, total: Vector, x: Vector, y: Vector) -> Vector:
         """Add one column to the total."""
@@ -173,8 +185,8 @@ class FusedEuclidean(Euclidean):
 class SquaredEuclidean(Euclidean):
     """The sum of squared differences."""
 
-    reach = Manhattan.reach  # type: ignore[assignment]
-    from_embedding = Manhattan.from_embedding  # type: ignore[assignment]
+    reach = Manhattan.reach
+    from_embedding = Manhattan.from_embedding
 
     def embedding(self) -> Any:
         """Return the norm that trees and screens measure in."""
@@ -185,7 +197,7 @@ class SquaredEuclidean(Euclidean):
 class GreatCircle(Euclidean):
     """The angle between two points of the unit sphere, from the chord that joins them."""
 
-    embedding = SquaredEuclidean.embedding  # type: ignore[assignment]
+    embedding = SquaredEuclidean.embedding
 
     def root(self, total: Vector) -> Vector:
         """Turn a total into a distance."""
@@ -198,17 +210,14 @@ class GreatCircle(Euclidean):
 
 
 @kernel_type
-class Cosine(NamedTuple):
+class Cosine(Formula):
     """One less the cosine of the angle; a row of zeros is at distance 1 from every row.
 
     A row's size is its squared length. The embedding scales rows to length 1, where the squared
     Euclidean distance is twice this one.
     """
 
-    noise: float
-    """A bound on the rounding error of a cosine."""
-
-    cost = 1.0  # type: ignore[misc]
+    cost = 1.0
 
     def fold(self, total: Vector, x: Vector, y: Vector) -> Vector:
         """Add one column to the dot product."""
@@ -246,13 +255,13 @@ class Cosine(NamedTuple):
 
 
 @kernel_type
-class Jaccard(NamedTuple):
+class Jaccard(Formula):
     """The share of the columns set in either row that are not set in both.
 
     Dense rows are bits packed into int32, and a row's size is the number of its bits.
     """
 
-    cost = 1.0  # type: ignore[misc]
+    cost = 1.0
 
     def fold(self, total: Vector, x: Vector, y: Vector) -> Vector:
         """Add the bits that both rows have in one word."""
@@ -268,7 +277,12 @@ class Jaccard(NamedTuple):
         """Add a column that both sparse rows store."""
         return total + 1
 
+    def careful(self, x: Array, y: Array, x_size: float, y_size: float) -> float:
+        """Return NaN. Counts are exact, so no pair is ever in doubt."""
+        return np.nan
+
     from_overlap = finish
+    measure = careful
 
     def embedding(self) -> Any:
         """Return None: no norm bounds this distance usefully."""
@@ -298,8 +312,7 @@ def _norm_without_overflow(x: Array, y: Array, p: float) -> float:
 
 
 @kernel(inner=True)
-def pair_distance(metric: Any, x: Array, y: Array, x_size: float, y_size: float) -> float:
-    """Return the distance between a row and a float64 query, however awkward they are."""
+def _measure_pair(metric: Any, x: Array, y: Array, x_size: float, y_size: float) -> float:
     total = repeat(0.0, 1)
     for column in range(len(x)):
         total = metric.fold(total, convert(load(x, column, 1), np.float64), load(y, column, 1))

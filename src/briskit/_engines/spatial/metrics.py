@@ -128,7 +128,7 @@ def _haversine(X: Any) -> Metric:
 
 
 def _angular(X: Any, dense_rows: Any, sparse_rows: Any) -> Metric:
-    formula = distances.Cosine(2 * (X.shape[1] + 4) * distances.EPSILON)
+    formula = distances.Cosine(noise=2 * (X.shape[1] + 4) * distances.EPSILON)
     return Metric(formula, dense_rows, sparse_rows, by_direction=True)
 
 

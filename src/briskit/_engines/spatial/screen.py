@@ -120,7 +120,7 @@ class Screen:
         margins = self._coding.margins(codes, words)
         # A cosine is only known to within its noise, which can reorder pairs that the embedding
         # tells apart.
-        margins.high[:] += 8 * getattr(self._formula, "noise", 0.0) * self._total_scale()
+        margins.high[:] += 8 * self._formula.noise * self._total_scale()
         return margins
 
     def _total_scale(self) -> float:

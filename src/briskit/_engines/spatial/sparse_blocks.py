@@ -11,7 +11,6 @@ import numpy as np
 from scipy import sparse
 
 from briskit._engines.spatial.sparse_rows import Lines, SparseRows, lines_of
-from briskit._primitives.distances import pair_distance
 from briskit._primitives.vectors import load, repeat, set_lanes, store, take_lane
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
@@ -79,9 +78,7 @@ def _merged_distance(
     # One more column stands for the centre in all the others.
     x[length] = -rows.shifts[row] * math.sqrt(max(unseen, 0.0))
     y[length] = -queries.shifts[query] * math.sqrt(max(unseen, 0.0))
-    return pair_distance(
-        formula, x[: length + 1], y[: length + 1], rows.sizes[row], queries.sizes[query]
-    )
+    return formula.measure(x[: length + 1], y[: length + 1], rows.sizes[row], queries.sizes[query])
 
 
 @kernel(inline=True)

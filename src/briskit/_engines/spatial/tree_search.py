@@ -7,7 +7,6 @@ import numpy as np
 from briskit._engines.spatial.reducers import Collector
 from briskit._engines.spatial.rows import Rows, inverse_lengths
 from briskit._engines.spatial.tree_build import COPIES, EMPTY, FAN, LEAF_ROWS, SpaceTree, grow_tree
-from briskit._primitives.distances import pair_distance
 from briskit._primitives.vectors import (
     Vector,
     convert,
@@ -147,9 +146,7 @@ def _measure_radii(
         for branch in range(FAN):
             radius = 0.0
             for row in order[cuts[node, branch] : cuts[node, branch + 1]]:
-                radius = max(
-                    radius, pair_distance(norm, points[row], centres[node, branch], 0.0, 0.0)
-                )
+                radius = max(radius, norm.measure(points[row], centres[node, branch], 0.0, 0.0))
             radii[node, branch] = radius * (1 + _BALL_SLACK)
 
 
@@ -184,7 +181,7 @@ def _search_leaf(
             if np.isnan(distance):
                 x, y = exact.rows.values[row], exact.queries.values[query]
                 sizes = exact.rows.sizes[row], exact.queries.sizes[query]
-                distance = pair_distance(exact.formula, x, y, sizes[0], sizes[1])
+                distance = exact.formula.measure(x, y, sizes[0], sizes[1])
             reducer.offer(query, distance, row)
 
 
