@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from importlib import import_module
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,7 +11,6 @@ from sklearn.base import BaseEstimator, clone, is_regressor
 from sklearn.utils import get_tags
 
 from briskit._reexport import own_exports
-from briskit.neighbors import KNeighborsClassifier
 
 EXPORTS = own_exports()
 ANSWERING_METHODS = (
@@ -33,15 +33,12 @@ class Needs:
     """Checks of scikit-learn's that cannot apply, each with the reason."""
 
 
-def _search(**settings):
-    shared = {"estimator": KNeighborsClassifier(), "cv": 2, "error_score": "raise"}
-    return Needs(shared | settings, large_rows=3000)
-
-
 NEEDS = {
-    "GridSearchCV": _search(param_grid={"n_neighbors": [1, 3]}),
-    "RandomizedSearchCV": _search(param_distributions={"n_neighbors": [1, 2, 3]}, n_iter=2),
+    name: Needs(**fields)
+    for path in sorted(Path(__file__).parents[1].glob("*/needs.py"))
+    for name, fields in import_module(f"tests.{path.parent.name}.needs").NEEDS.items()
 }
+"""A package's tests/<package>/needs.py maps class names to the fields of a Needs."""
 
 
 def namesake(name):

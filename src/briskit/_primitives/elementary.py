@@ -1,4 +1,4 @@
-"""Logarithms and powers of vectors, which LLVM would otherwise compute one lane at a time."""
+"""Logarithms, exponentials and powers of vectors, which LLVM would compute lane by lane."""
 
 import math
 from typing import Any, NamedTuple
@@ -36,7 +36,10 @@ def _describe(dtype: Any, log_terms: int, exp_terms: int) -> _FloatFormat:
     )
 
 
-_FORMATS = {32: _describe(np.float32, 4, 7), 64: _describe(np.float64, 10, 14)}
+_FORMATS = {32: _describe(np.float32, 4, 8), 64: _describe(np.float64, 10, 14)}
+_LN_2 = math.log(2)
+# So few bits that its product with an exponent is exact in float32, and what that leaves of ln 2.
+_LN_2_HEAD, _LN_2_TAIL = 355 / 512, -2.1219444005469058e-4
 
 
 @primitive
@@ -67,13 +70,43 @@ def log2(x: Vector) -> Vector:
 
 
 @kernel(inline=True)
+def log(x: Vector) -> Vector:
+    """Return the natural logarithm of positive normal numbers."""
+    return log2(x) * _LN_2
+
+
+@kernel(inline=True)
+def log1p(x: Vector) -> Vector:
+    """Return ``log(1 + x)`` for finite ``x > -1``, keeping the digits of a tiny ``x``."""
+    rounded = x + 1
+    return log(rounded) + (x - (rounded - 1)) / rounded
+
+
+@kernel(inline=True)
+def _scaled_exp2(fraction: Vector, shifted_whole: Vector) -> Vector:
+    form = _format_of(fraction)
+    whole_power = reinterpret((reinterpret(shifted_whole) + form.bias) << form.fraction_bits)
+    return _polynomial(fraction, form.exp_series) * whole_power
+
+
+@kernel(inline=True)
 def exp2(x: Vector) -> Vector:
     """Return two to the power ``x``: 0 below the normal range, infinite from near its top."""
     form = _format_of(x)
-    x = min(max(x, -form.bias), form.bias + 1)
+    x = min(form.bias + 1, max(-form.bias, x))
     shifted = x + form.rounder
-    whole_power = reinterpret((reinterpret(shifted) + form.bias) << form.fraction_bits)
-    return _polynomial(x - (shifted - form.rounder), form.exp_series) * whole_power
+    return _scaled_exp2(x - (shifted - form.rounder), shifted)
+
+
+@kernel(inline=True)
+def exp(x: Vector) -> Vector:
+    """Return e to the power ``x``, with the range of :func:`exp2`. NaN stays NaN."""
+    form = _format_of(x)
+    x = min((form.bias + 1) * _LN_2, max(-form.bias * _LN_2, x))
+    shifted = multiply_add(x, 1 / _LN_2, form.rounder)
+    whole = shifted - form.rounder
+    rest = multiply_add(whole, -_LN_2_TAIL, multiply_add(whole, -_LN_2_HEAD, x))
+    return _scaled_exp2(rest * (1 / _LN_2), shifted)
 
 
 @kernel(inline=True)

@@ -3,11 +3,9 @@
 Short lists stay sorted, with an insertion that has no branch to mispredict. Long ones are heaps.
 """
 
-import numpy as np
-
 from briskit._primitives.vectors import lane_numbers, load, repeat, shift_in, store, where
 from briskit._runtime.arrays import Array
-from briskit._runtime.compiler import kernel
+from briskit._runtime.compiler import as_index, kernel
 
 PAIR_LANES = 8
 VALUE_LANES = 16
@@ -71,7 +69,7 @@ def _sift_down(values: Array, indices: Array, hole: int, value: float, index: in
 def push_pair(values: Array, indices: Array, value: float, index: int) -> None:
     """Put a pair in a heap whose greatest is first, dropping the greatest."""
     if _precedes(value, index, values[0], indices[0]):
-        _sift_down(values, indices, np.intp(0), value, index)
+        _sift_down(values, indices, as_index(0), value, index)
 
 
 @kernel
@@ -85,4 +83,4 @@ def sort_pairs(values: Array, indices: Array, starts: Array) -> None:
         for end in range(len(run_values) - 1, 0, -1):
             value, index = run_values[end], run_indices[end]
             run_values[end], run_indices[end] = run_values[0], run_indices[0]
-            _sift_down(run_values[:end], run_indices[:end], np.intp(0), value, index)
+            _sift_down(run_values[:end], run_indices[:end], as_index(0), value, index)

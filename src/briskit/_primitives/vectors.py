@@ -73,11 +73,10 @@ def pick_lanes(builder: Any, first: Any, second: Any, lanes: Any) -> Any:
     return builder.shuffle_vector(first, second, ir.VectorType(_I32, len(lanes))(lanes))
 
 
-def _call_overloaded(builder: Any, name: str, *vectors: Any, scalar: bool = False) -> Any:
+def _call_overloaded(builder: Any, name: str, *vectors: Any) -> Any:
     kind = vectors[-1].type
     lane = kind.element.intrinsic_name
-    result = kind.element if scalar else kind
-    return call_llvm(builder, f"llvm.{name}.v{kind.count}{lane}", result, *vectors)
+    return call_llvm(builder, f"llvm.{name}.v{kind.count}{lane}", kind, *vectors)
 
 
 def _widen(context: Any, builder: Any, value: Any, kind: Any, target: VectorType) -> Any:
@@ -145,6 +144,7 @@ for _function, _emit in {
     operator.truediv: _instruction("fdiv", ""),
     operator.and_: _instruction("", "and_"),
     operator.or_: _instruction("", "or_"),
+    operator.xor: _instruction("", "xor"),
     operator.lshift: _instruction("", "shl"),
     operator.rshift: _instruction("", "ashr"),
     min: _selection("<"),
@@ -172,6 +172,10 @@ _define_unary(round, lambda builder, x: _call_overloaded(builder, "rint", x))
 _define_unary(math.sqrt, lambda builder, x: _call_overloaded(builder, "sqrt", x))
 _define_unary(math.sin, lambda builder, x: _call_overloaded(builder, "sin", x))
 _define_unary(math.asin, lambda builder, x: _call_overloaded(builder, "asin", x))
+_define_unary(
+    operator.neg,
+    lambda builder, x: (builder.neg if isinstance(x.type.element, ir.IntType) else builder.fneg)(x),
+)
 _define_unary(operator.invert, lambda builder, x: builder.not_(x))
 
 
@@ -232,6 +236,18 @@ def gather(array: Any, starts: Any, offset: Any) -> Any:
 
 
 @primitive
+def prefetch(array: Any, position: Any) -> Any:
+    """Start fetching the cache line at a flat position, which may lie outside the array."""
+
+    def generate(context: Any, builder: Any, values: Any, offset: Any) -> None:
+        address = builder.gep(context.make_array(array)(context, builder, values).data, [offset])
+        arguments = builder.bitcast(address, cgutils.voidptr_t), _I32(0), _I32(3), _I32(1)
+        call_llvm(builder, "llvm.prefetch.p0", ir.VoidType(), *arguments)
+
+    return types.void, generate
+
+
+@primitive
 def repeat(value: Any, lanes: Any) -> Any:
     """Fill a vector with one value; ``lanes`` is a constant or a vector to match."""
     result = VectorType(types.unliteral(value), _lane_count(lanes))
@@ -257,13 +273,35 @@ def lane_at(vector: Any, lane: Any) -> Any:
     return vector.dtype, lambda _, builder, x, position: builder.extract_element(x, position)
 
 
+def _across_lanes(vector: Any, emit: Callable[..., Any]) -> tuple[Any, Callable[..., Any]]:
+    """Type and generate a reduction that combines halves, for a power of two of lanes."""
+    assert vector.lanes.bit_count() == 1
+
+    def generate(context: Any, builder: Any, x: Any) -> Any:
+        while (half := x.type.count // 2) > 0:
+            halves = (pick_lanes(builder, x, x, range(start, start + half)) for start in (0, half))
+            x = emit(builder, _is_float(vector), *halves)
+        return builder.extract_element(x, _I32(0))
+
+    return vector.dtype, generate
+
+
+@primitive
+def sum_lanes(vector: Any) -> Any:
+    """Return the sum of the lanes. Its rounding depends on their number."""
+    return _across_lanes(vector, _instruction("fadd", "add"))
+
+
 @primitive
 def smallest_lane(vector: Any) -> Any:
-    """Return the least of a vector's integers."""
-    assert not _is_float(vector)
-    return vector.dtype, lambda _, builder, x: _call_overloaded(
-        builder, "vector.reduce.smin", x, scalar=True
-    )
+    """Return the least of the lanes, none of which is NaN."""
+    return _across_lanes(vector, _selection("<"))
+
+
+@primitive
+def largest_lane(vector: Any) -> Any:
+    """Return the greatest of the lanes, none of which is NaN."""
+    return _across_lanes(vector, _selection(">"))
 
 
 @primitive

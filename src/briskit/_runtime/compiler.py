@@ -6,6 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, overload
 
 import numba
+import numpy as np
 from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import infer_getattr, make_overload_method_template
 
@@ -13,6 +14,9 @@ from briskit._runtime.cache import KernelCache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
+
+as_index: Callable[[Any], int] = np.intp  # type: ignore[assignment]
+"""Casts inside a kernel. A callee would be compiled again for each bare integer given to it."""
 
 # Without Numba's runtime a kernel cannot allocate, and so pays for no reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

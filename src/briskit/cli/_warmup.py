@@ -24,25 +24,6 @@ from briskit.neighbors import KNeighborsClassifier
 
 _Settings = dict[str, Any]
 
-_METRICS: list[_Settings] = [
-    *({"metric": name} for name in ("manhattan", "chebyshev", "cosine", "adjusted_cosine")),
-    *({"metric": name} for name in ("correlation", "jaccard")),
-    *({"metric": "minkowski", "p": p} for p in (1.5, 3)),
-]
-# For each pattern of exported names, the settings beside the defaults that reach other kernels.
-_VARIANTS: dict[str, list[_Settings]] = {
-    "metrics.pairwise_distances": _METRICS,
-    "neighbors.*": [
-        *({"algorithm": "brute", **metric} for metric in ({}, *_METRICS)),
-        *({"algorithm": name} for name in ("kd_tree", "ball_tree")),
-    ],
-    "neighbors.KNeighbors*": [{"weights": "distance"}],
-    "preprocessing.MinMaxScaler": [{"clip": True}],
-    "preprocessing.Normalizer": [{"norm": "l1"}, {"norm": "max"}, {"copy": False}],
-    "preprocessing.PolynomialFeatures": [{"order": "F"}],
-    "preprocessing.*Scaler": [{"copy": False}],
-    "preprocessing.StandardScaler": [{"with_mean": False}, {"with_mean": False, "copy": False}],
-}
 # A value for each parameter that has no default, by its name.
 _REQUIRED = {
     "estimator": KNeighborsClassifier(),
@@ -77,11 +58,21 @@ def warm_up() -> list[Path]:
 
 def _public_steps() -> Iterator[Callable[[], None]]:
     for name, export in own_exports().items():
-        variants = [s for key, group in _VARIANTS.items() if fnmatchcase(name, key) for s in group]
-        for settings in ({}, *variants):
+        for settings in ({}, *_variants(name)):
             yield partial(
                 _use_estimator if hasattr(export, "fit") else _use_function, export, settings
             )
+
+
+def _variants(public_name: str) -> list[_Settings]:
+    """Return the settings beside the defaults that reach other kernels.
+
+    A package lists them by pattern of names, in ``VARIANTS`` of its own ``_warmup`` module.
+    """
+    package, _, name = public_name.partition(".")
+    module = f"briskit.{package}._warmup"
+    groups = import_module(module).VARIANTS if find_spec(module) else {}
+    return [settings for key in groups if fnmatchcase(name, key) for settings in groups[key]]
 
 
 def _engine_steps() -> list[Callable[[], None]]:

@@ -78,7 +78,7 @@ class _Voting(_Neighbors):
                 most = max(candidates[position].n_neighbors or 1 for position in positions)
                 fitted["_index"] = SharedIndex(first._index, min(int(most), first.n_samples_fit_))
             for position in positions:
-                vars(candidates[position]).update(fitted)
+                candidates[position].__dict__.update(fitted)
                 yield position
 
     def _metric_key(self, position: int) -> Hashable:

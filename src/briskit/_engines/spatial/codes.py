@@ -131,7 +131,7 @@ class FloatCoding:
 
     def __init__(self, norm: Any, n_columns: int) -> None:
         self._norm, self._n_columns = norm, n_columns
-        # (a + b)^p <= (1 + share)^(p-1) a^p + (1 + 1/share)^(p-1) b^p parts the error from the rest.
+        # (a + b)^p <= (1 + share)^(p-1) a^p + (1 + 1/share)^(p-1) b^p sets the error apart.
         share, excess = 2.0**-12 / max(norm.p, 1), max(norm.p - 1, 0)
         self._error_growth = (1 + 1 / share) ** (excess / norm.p)
         rounding = 2.0**-12 + (n_columns + 8 * norm.p) * 4 * _UNIT

@@ -36,8 +36,9 @@ class NeighborIndex:
     def __init__(self, X: Any, metric: Any, options: Mapping[str, Any], algorithm: str) -> None:
         self._X = X
         self._space = space = make_space(X, metric, options)
-        has_routes = isinstance(space, DenseSpace) and space.metric.formula.embedding() is not None
-        self._planner = Planner(space, algorithm) if has_routes else None
+        self._planner = None
+        if isinstance(space, DenseSpace) and space.metric.formula.embedding() is not None:
+            self._planner = Planner(space, algorithm)
 
     def nearest(self, X: Any, k: int) -> Nearest:
         """Return the k nearest rows of each query. There must be that many."""

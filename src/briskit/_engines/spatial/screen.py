@@ -24,7 +24,7 @@ from briskit._primitives.ranking import VALUE_LANES, insert_value
 from briskit._primitives.tiles import TILE_QUERIES, fold_tile
 from briskit._primitives.vectors import lane_numbers, load, set_lanes, store, take_lane, where
 from briskit._runtime.arrays import Array, aligned_empty, frozen
-from briskit._runtime.compiler import kernel
+from briskit._runtime.compiler import as_index, kernel
 from briskit._runtime.threads import blocks, run_tasks, thread_count
 
 _SEGMENT_BYTES = 1 << 25
@@ -201,7 +201,7 @@ def _shortlist(
 
 
 @kernel(inline=True)
-def _keep_passing(scores: Array, rows: Array, count: int, limit: float) -> int:
+def _keep_passing(scores: Array, rows: Array, count: int, limit: Any) -> int:
     """Move the entries that do not exceed the limit to the front, and return their number."""
     kept = 0
     for entry in range(count):
@@ -291,6 +291,6 @@ def _screen_block(
                         )
     for query in range(n_queries):
         measured += _thin_shortlist(
-            problem, segment.first_row, shortlists, query, np.intp(0), reducer
+            problem, segment.first_row, shortlists, query, as_index(0), reducer
         )
     return measured

@@ -5,9 +5,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from briskit._engines.sparse_lines import Lines, lines_of
 from briskit._engines.spatial.reducers import Collector
 from briskit._engines.spatial.spaces import PrecomputedSpace, Space
-from briskit._engines.spatial.sparse_rows import Lines, lines_of
 from briskit._primitives.tiles import TILE_QUERIES
 from briskit._primitives.vectors import load, set_lanes, take_lane
 from briskit._runtime.arrays import Array, frozen

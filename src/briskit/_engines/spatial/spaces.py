@@ -95,6 +95,7 @@ class ForeignSpace:
 
     def __init__(self, X: Any, metric: Any, options: dict[str, Any]) -> None:
         self.n_rows = X.shape[0]
+        self._convert: Callable[[Any], Any]
         self.takes_sparse = callable(metric) and sparse.issparse(X)
         if callable(metric):
             # A user's function holds the GIL, and may not be safe to call from two threads.
@@ -115,7 +116,7 @@ class ForeignSpace:
 
 
 class PrecomputedSpace:
-    """Queries that are their own distances. In a sparse one, an absent pair is never a neighbour."""
+    """Queries that are their own distances. A pair that a sparse one lacks is no neighbour."""
 
     takes_sparse = True
 

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from briskit._engines.spatial.sparse_rows import Lines, SparseRows, lines_of
+from briskit._engines.sparse_lines import Lines, lines_of
+from briskit._engines.spatial.sparse_rows import SparseRows
 from briskit._primitives.vectors import load, repeat, set_lanes, store, take_lane
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel

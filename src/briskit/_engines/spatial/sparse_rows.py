@@ -5,18 +5,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
+from briskit._engines.sparse_lines import Lines, lines_of
 from briskit._engines.spatial.rows import GREATEST_SIZE, LEAST_SIZE
 from briskit._primitives.vectors import first_lane, load, repeat
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
-
-
-class Lines(NamedTuple):
-    """The rows of a CSR matrix or the columns of a CSC one, in the kernels' types."""
-
-    starts: Array
-    positions: Array
-    values: Array
 
 
 class SparseRows(NamedTuple):
@@ -32,12 +25,6 @@ class SparseRows(NamedTuple):
     """The dot product of each row's stored values with the centre."""
     centre: Array
     centre_size: float
-
-
-def lines_of(matrix: Any) -> Lines:
-    """Return the arrays of a canonical CSR or CSC matrix."""
-    positions = matrix.indices.astype(np.int32, copy=False).view(np.uint32)
-    return Lines(frozen(matrix.indptr, np.int64), frozen(positions), frozen(matrix.data, float))
 
 
 def norm_sparse_rows(X: Any, formula: Any) -> SparseRows:
@@ -94,8 +81,8 @@ def _centred(X: Any, shifts: Array, centre: Array) -> SparseRows:
     unstored = (centre_size - _row_sums(X, stored_centre**2)).clip(0)
     sizes = _row_sums(X, stored**2) + shifts**2 * unstored
     projections = _row_sums(X, X.data * stored_centre)
-    arrays = map(frozen, (sizes, shifts, projections, centre))
-    return SparseRows(lines_of(X), *arrays, centre_size)  # type: ignore[call-arg]
+    sizes, shifts, projections, centre = map(frozen, (sizes, shifts, projections, centre))
+    return SparseRows(lines_of(X), sizes, shifts, projections, centre, centre_size)
 
 
 def _within_range(X: Any) -> Any:

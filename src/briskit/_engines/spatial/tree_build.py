@@ -6,7 +6,7 @@ import numpy as np
 
 from briskit._primitives.vectors import count_lanes, load, set_lanes
 from briskit._runtime.arrays import Array, aligned_empty, frozen
-from briskit._runtime.compiler import kernel
+from briskit._runtime.compiler import as_index, kernel
 from briskit._runtime.threads import blocks, run_tasks
 
 FAN = 8
@@ -128,10 +128,10 @@ def _partition(points: Array, rows: Array, spare: Array, column: int, value: flo
         row = rows[position]
         rows[n_below] = spare[np.uint64(position) - n_below] = row
         n_below += np.uint64(points[np.uint64(row), np.uint64(column)] < value)
-    rest = rows[np.intp(n_below) :]
+    rest = rows[as_index(n_below) :]
     for position in range(len(rest)):
         rest[position] = spare[position]
-    return np.intp(n_below)
+    return as_index(n_below)
 
 
 @kernel

@@ -22,7 +22,7 @@ from briskit._primitives.vectors import (
     where,
 )
 from briskit._runtime.arrays import Array, frozen
-from briskit._runtime.compiler import kernel, kernel_type
+from briskit._runtime.compiler import as_index, kernel, kernel_type
 from briskit._runtime.threads import blocks, run_tasks
 
 _DONE = np.iinfo(np.int64).max
@@ -205,7 +205,7 @@ def _search_tree(
     visits = 0
     for query in range(len(points)):
         point, limit = points[query], exact.formula.reach(reducer.bound(query))
-        level = node = np.intp(0)
+        level = node = as_index(0)
         keys = _branch_keys(norm, tree, regions, node, point)
         while True:
             key = smallest_lane(keys)
