@@ -19,6 +19,7 @@ from briskit._primitives.vectors import (
     first_lane,
     load,
     multiply_add,
+    reinterpret,
     repeat,
     where,
 )
@@ -62,8 +63,10 @@ class Minkowski(Formula):
         return total + power(abs(x - y), self.p)
 
     def root(self, total: Vector) -> Vector:
-        """Turn a total into a distance."""
-        return power(total, 1 / self.p)
+        """Turn a total into a distance, which is exact where it is a round number."""
+        guess = power(total, 1 / self.p)
+        rounded = reinterpret((reinterpret(guess) + (1 << 15)) & -(1 << 16))
+        return where(power(rounded, self.p) == total, rounded, guess)
 
     def reach(self, distance: float) -> float:
         """Return a total that no pair within ``distance`` exceeds in the embedding."""

@@ -16,6 +16,8 @@ _WORDS = ir.VectorType(ir.IntType(32), _BITS // 32)
 
 HAS_BYTE_DOT = {512: "avx512vnni", 256: "avxvnni"}.get(_BITS) in FEATURES
 """Whether :func:`add_byte_dot` is one instruction. Elsewhere it is right, but not worth using."""
+HAS_NARROW_DOT = _BITS >= 256
+"""Whether :func:`add_narrow_dot` is quick."""
 
 
 @primitive
@@ -47,14 +49,33 @@ def add_byte_dot(totals: Any, unsigned: Any, signed: Any) -> Any:
     return totals, _by_register(emit)
 
 
+@primitive
+def add_narrow_dot(totals: Any, unsigned: Any, signed: Any) -> Any:
+    """Add to each int16 the dot product of its two unsigned and two signed bytes, wrapping round.
+
+    The unsigned bytes must be below 128, or the dot product itself could saturate.
+    """
+
+    def emit(builder: Any, total: Any, x: Any, y: Any) -> Any:
+        total, x, y = _split(builder, total, 16), _split(builder, x, 8), _split(builder, y, 8)
+        name = {512: "avx512.pmaddubs.w.512", 256: "avx2.pmadd.ub.sw"}.get(_BITS)
+        if name is None:
+            total = _add_products(builder, total, x, y, builder.zext)
+        else:
+            total = builder.add(total, call_llvm(builder, f"llvm.x86.{name}", total.type, x, y))
+        return builder.bitcast(total, _WORDS)
+
+    return totals, _by_register(emit)
+
+
 def _split(builder: Any, words: Any, bits: int) -> Any:
     return builder.bitcast(words, ir.VectorType(ir.IntType(bits), _BITS // bits))
 
 
 def _add_products(builder: Any, total: Any, x: Any, y: Any, extend_x: Callable[..., Any]) -> Any:
-    wide = ir.VectorType(_WORDS.element, x.type.count)
+    wide = ir.VectorType(total.type.element, x.type.count)
     products = builder.mul(extend_x(x, wide), builder.sext(y, wide))
-    per_word = wide.count // _WORDS.count
+    per_word = wide.count // total.type.count
     for part in range(per_word):
         lanes = range(part, wide.count, per_word)
         total = builder.add(total, pick_lanes(builder, products, products, lanes))

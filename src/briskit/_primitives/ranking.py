@@ -1,86 +1,101 @@
-"""The k least of a stream. Pairs are ordered by value and then by index, so ties go to the lowest.
+"""The least of many. Pairs are ordered by value and then by index, so ties go to the lowest.
 
-Short lists stay sorted, with an insertion that has no branch to mispredict. Long ones are heaps.
+Nothing here branches on a comparison that it can avoid, since those cannot be predicted.
 """
 
-from briskit._primitives.vectors import lane_numbers, load, repeat, shift_in, store, where
+import numpy as np
+
+from briskit._primitives.host import REGISTER_BYTES
+from briskit._primitives.random import random_below
+from briskit._primitives.vectors import load, repeat, shift_in, store, where
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import as_index, kernel
 
-PAIR_LANES = 8
-VALUE_LANES = 16
+PAIR_LANES = REGISTER_BYTES // 8
+VALUE_LANES = REGISTER_BYTES // 4
+SORT_STACK = 128
+_SHORT_RUN = 10
 
 
 @kernel(inline=True)
-def insert_pair(
-    values: Array, indices: Array, start: int, length: int, value: float, index: int
-) -> None:
-    """Put a pair in its place in a sorted list, dropping the greatest.
-
-    Up to ``PAIR_LANES`` entries after the list are read and written back unchanged.
-    """
-    carried_values, carried_indices = repeat(value, PAIR_LANES), repeat(index, PAIR_LANES)
-    for offset in range(0, length, PAIR_LANES):
-        old_values = load(values, start + offset, PAIR_LANES)
-        old_indices = load(indices, start + offset, PAIR_LANES)
+def insert_pair(values: Array, indices: Array, row: int, value: float, index: int) -> None:
+    """Put a pair in one sorted row, a multiple of ``PAIR_LANES`` long, dropping the greatest."""
+    length = values.shape[1]
+    carried_values, carried_indices = repeat(-np.inf, PAIR_LANES), repeat(index, PAIR_LANES)
+    for start in range(row * length, (row + 1) * length, PAIR_LANES):
+        old_values, old_indices = load(values, start, PAIR_LANES), load(indices, start, PAIR_LANES)
         is_later = (old_values > value) | ((old_values == value) & (old_indices > index))
-        moving_values = where(is_later, old_values, value)
         moving_indices = where(is_later, old_indices, index)
-        changes = is_later & (lane_numbers(PAIR_LANES) < length - offset)
-        new_values = where(changes, shift_in(carried_values, moving_values), old_values)
-        new_indices = where(changes, shift_in(carried_indices, moving_indices), old_indices)
-        store(values, start + offset, new_values)
-        store(indices, start + offset, new_indices)
-        carried_values, carried_indices = moving_values, moving_indices
+        shifted_indices = shift_in(carried_indices, moving_indices)
+        store(values, start, max(shift_in(carried_values, old_values), min(value, old_values)))
+        store(indices, start, where(is_later, shifted_indices, old_indices))
+        carried_values, carried_indices = old_values, moving_indices
 
 
 @kernel(inline=True)
 def insert_value(lists: Array, row: int, value: float) -> None:
-    """Put a value in one sorted row, a multiple of ``VALUE_LANES`` long. NaN changes nothing."""
+    """Put a value in a sorted float32 row, a multiple of ``VALUE_LANES`` long, unless it is NaN."""
     length = lists.shape[1]
-    carried = repeat(value, VALUE_LANES)
-    for offset in range(0, length, VALUE_LANES):
-        old = load(lists, row * length + offset, VALUE_LANES)
-        moving = max(old, value)
-        store(lists, row * length + offset, min(shift_in(carried, moving), old))
-        carried = moving
+    carried = repeat(np.float32(-np.inf), VALUE_LANES)
+    for start in range(row * length, (row + 1) * length, VALUE_LANES):
+        old = load(lists, start, VALUE_LANES)
+        store(lists, start, max(shift_in(carried, old), min(value, old)))
+        carried = old
 
 
 @kernel(inline=True)
-def _precedes(value: float, index: int, other_value: float, other_index: int) -> bool:
+def precedes(value: float, index: int, other_value: float, other_index: int) -> bool:
+    """Return whether one pair comes before another."""
     return (value < other_value) | ((value == other_value) & (index < other_index))
 
 
 @kernel(inner=True)
-def _sift_down(values: Array, indices: Array, hole: int, value: float, index: int) -> None:
-    last = len(values) - 1
-    while 2 * hole < last:
-        left = 2 * hole + 1
-        right = min(left + 1, last)
-        child = left + _precedes(values[left], indices[left], values[right], indices[right])
-        if not _precedes(value, index, values[child], indices[child]):
-            break
-        values[hole], indices[hole] = values[child], indices[child]
-        hole = child
-    values[hole], indices[hole] = value, index
+def _partition(values: Array, indices: Array, start: int, stop: int) -> int:
+    """Move a pair of the range to its sorted place, the lesser before it, and return the place."""
+    pick, last = start + random_below(start, stop, stop - start), stop - 1
+    pivot_value, pivot_index = values[pick], indices[pick]
+    values[pick], indices[pick] = values[last], indices[last]
+    place = np.uint64(start)  # unsigned, which spares the test for a negative index
+    for position in range(np.uint64(start), np.uint64(last)):
+        value, index = values[position], indices[position]
+        values[position], indices[position] = values[place], indices[place]
+        values[place], indices[place] = value, index
+        place += np.uint64(precedes(value, index, pivot_value, pivot_index))
+    values[last], indices[last] = values[place], indices[place]
+    values[place], indices[place] = pivot_value, pivot_index
+    return as_index(place)
 
 
-@kernel(inline=True)
-def push_pair(values: Array, indices: Array, value: float, index: int) -> None:
-    """Put a pair in a heap whose greatest is first, dropping the greatest."""
-    if _precedes(value, index, values[0], indices[0]):
-        _sift_down(values, indices, as_index(0), value, index)
+@kernel(inner=True)
+def select_pair(values: Array, indices: Array, count: int, rank: int) -> None:
+    """Among the first ``count`` pairs, all distinct, bring the least to the front.
+
+    The pair of the given rank ends in its sorted place.
+    """
+    start, stop = as_index(0), count
+    while stop - start > 1:
+        place = _partition(values, indices, start, stop)
+        start, stop = (place + 1 if place <= rank else start), (place if place >= rank else stop)
 
 
-@kernel
-def sort_pairs(values: Array, indices: Array, starts: Array) -> None:
-    """Sort the pairs between each start and the next."""
-    for run in range(len(starts) - 1):
-        run_values = values[starts[run] : starts[run + 1]]
-        run_indices = indices[starts[run] : starts[run + 1]]
-        for hole in range(len(run_values) // 2 - 1, -1, -1):
-            _sift_down(run_values, run_indices, hole, run_values[hole], run_indices[hole])
-        for end in range(len(run_values) - 1, 0, -1):
-            value, index = run_values[end], run_indices[end]
-            run_values[end], run_indices[end] = run_values[0], run_indices[0]
-            _sift_down(run_values[:end], run_indices[:end], as_index(0), value, index)
+@kernel(inner=True)
+def sort_pairs(values: Array, indices: Array, start: int, stop: int, stack: Array) -> None:
+    """Sort a range of distinct pairs. ``stack`` is scratch space for ``SORT_STACK`` integers."""
+    stack[0], stack[1], height = start, stop, 2
+    while height:
+        height -= 2
+        low, high = stack[height], stack[height + 1]
+        while high - low > _SHORT_RUN:
+            place = _partition(values, indices, low, high)
+            # Putting off the longer side bounds the stack.
+            if place - low > high - place:
+                stack[height], stack[height + 1], low = low, place, place + 1
+            else:
+                stack[height], stack[height + 1], high = place + 1, high, place
+            height += 2
+    for position in range(start + 1, stop):
+        value, index, hole = values[position], indices[position], position
+        while hole > start and precedes(value, index, values[hole - 1], indices[hole - 1]):
+            values[hole], indices[hole] = values[hole - 1], indices[hole - 1]
+            hole -= 1
+        values[hole], indices[hole] = value, index

@@ -6,6 +6,8 @@ total of the tile stays in a register until the last column.
 
 from typing import Any
 
+import numpy as np
+
 from briskit._primitives.host import REGISTER_BYTES, REGISTER_COUNT
 from briskit._primitives.vectors import Vector, load, repeat, store
 from briskit._runtime.arrays import Array
@@ -17,10 +19,10 @@ PANEL_BYTES = REGISTER_BYTES * REGISTER_COUNT // 8
 
 
 @kernel(inline=True)
-def fold_tile(
-    form: Any, initial: Vector, panels: Array, panel: int, queries: Array, first: int, out: Array
-) -> None:
-    """Run ``form.fold`` over the columns, and write one row of ``out`` for each of six queries.
+def fold_columns(
+    form: Any, initial: Vector, panels: Array, panel: int, queries: Array, first: int, span: range
+) -> tuple[Vector, ...]:
+    """Run ``form.fold`` over a span of columns, and return the totals of six queries.
 
     ``panels`` has shape (panels, columns, lanes). Past the last query, the last is repeated.
     """
@@ -30,17 +32,23 @@ def fold_tile(
     q3, q4 = queries[min(first + 3, last)], queries[min(first + 4, last)]
     q5 = queries[min(first + 5, last)]
     t0 = t1 = t2 = t3 = t4 = t5 = initial
-    for column in range(n_columns):
+    for column in span:
+        word = np.uint64(column)  # spares the test for a negative index
         x = load(panels, (panel * n_columns + column) * lanes, initial)
-        t0 = form.fold(t0, x, repeat(q0[column], x))
-        t1 = form.fold(t1, x, repeat(q1[column], x))
-        t2 = form.fold(t2, x, repeat(q2[column], x))
-        t3 = form.fold(t3, x, repeat(q3[column], x))
-        t4 = form.fold(t4, x, repeat(q4[column], x))
-        t5 = form.fold(t5, x, repeat(q5[column], x))
-    store(out, 0, t0)
-    store(out, lanes, t1)
-    store(out, 2 * lanes, t2)
-    store(out, 3 * lanes, t3)
-    store(out, 4 * lanes, t4)
-    store(out, 5 * lanes, t5)
+        t0 = form.fold(t0, x, repeat(q0[word], x))
+        t1 = form.fold(t1, x, repeat(q1[word], x))
+        t2 = form.fold(t2, x, repeat(q2[word], x))
+        t3 = form.fold(t3, x, repeat(q3[word], x))
+        t4 = form.fold(t4, x, repeat(q4[word], x))
+        t5 = form.fold(t5, x, repeat(q5[word], x))
+    return t0, t1, t2, t3, t4, t5
+
+
+@kernel(inline=True)
+def fold_tile(
+    form: Any, initial: Vector, panels: Array, panel: int, queries: Array, first: int, out: Array
+) -> None:
+    """Fold all the columns, and write one row of ``out`` for each of six queries."""
+    totals = fold_columns(form, initial, panels, panel, queries, first, range(panels.shape[1]))
+    for query in range(TILE_QUERIES):
+        store(out, query * panels.shape[2], totals[query])

@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from joblib import Parallel, delayed
 from scipy import sparse
 from sklearn.utils import get_tags
 
@@ -42,18 +43,25 @@ _SPARSE_FORMS = (sparse.csr_array, sparse.csc_array)
 
 def warm_up() -> list[Path]:
     """Compile what is not yet in the cache, and return the folders that hold it."""
-    steps = [*_public_steps(), *_engine_steps()]
-    with progress_bar(len(steps), "compiling", show=True) as advance, warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # they would be about the made-up data
-        for step in steps:
-            step()
-            if unsaved_kernels:
-                raise OSError(
-                    f"Cannot write to {' or '.join(str(f.parent) for f in cache_folders())}. "
-                    "Set BRISKIT_CACHE_DIR to a folder that you can write to."
-                )
+    steps = [*_engine_steps(), *_public_steps()]
+    # Numba compiles on one thread, so the steps go to processes, which share the cache on disk.
+    finished = Parallel(-1, batch_size=1, return_as="generator_unordered")(
+        map(delayed(_run), steps)
+    )
+    with progress_bar(len(steps), "compiling", show=True) as advance:
+        for _ in finished:
             advance(1)
     return [folder for folder in cache_folders() if folder.is_dir()]
+
+
+def _run(step: Callable[[], None]) -> None:
+    with warnings.catch_warnings(action="ignore"):  # they would be about the made-up data
+        step()
+    if unsaved_kernels:
+        raise OSError(
+            f"Cannot write to {' or '.join(str(f.parent) for f in cache_folders())}. "
+            "Set BRISKIT_CACHE_DIR to a folder that you can write to."
+        )
 
 
 def _public_steps() -> Iterator[Callable[[], None]]:
@@ -76,10 +84,11 @@ def _variants(public_name: str) -> list[_Settings]:
 
 
 def _engine_steps() -> list[Callable[[], None]]:
-    """Return each engine's own warm-up, for the routes that only large inputs reach."""
+    """Return the engines' ``warm_up*`` functions, for the routes that only large inputs reach."""
     engines = pkgutil.iter_modules(_engines.__path__, f"{_engines.__name__}.")
     modules = [f"{engine.name}.warmup" for engine in engines if engine.ispkg]
-    return [import_module(module).warm_up for module in modules if find_spec(module)]
+    scopes = [vars(import_module(module)) for module in modules if find_spec(module)]
+    return [scope[name] for scope in scopes for name in scope if name.startswith("warm_up")]
 
 
 def _use_estimator(cls: type, settings: _Settings) -> None:

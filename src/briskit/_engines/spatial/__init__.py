@@ -6,7 +6,7 @@ radius. Routes differ only in what they skip, and skip only what a proven bound 
 
 ========  ==========================================================================
 scan      every pair, with no set-up: small jobs
-screen    every pair in 8, 16 or 32 bits, then the few survivors in float64
+screen    every pair in 7 to 32 bits, then the few survivors in float64
 tree      the leaves of a kd or ball tree that are near enough: few true dimensions
 blocks    whole rows of distances, a few at a time: sparse rows and foreign metrics
 ========  ==========================================================================

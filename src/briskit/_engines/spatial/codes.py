@@ -1,21 +1,11 @@
-"""Rows in few bits, with proven bounds on what the rounding does to their totals.
-
-A screen gives each pair a float32 *score*. With ``total`` the exact total of the centred, scaled
-rows, and ``growth`` the screen's constant::
-
-    (score + low[query]) / growth  <=  total  <=  (score + gap[row] + high[query]) * growth
-
-A row that float32 cannot hold has a NaN score, and such a query has infinite margins, so that
-their pairs always pass the screen.
-"""
+"""Rows in few bits: centred, scaled, rounded, and laid out in panels."""
 
 import math
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from briskit._engines.spatial.rows import Rows, inverse_lengths
-from briskit._primitives.integer_dot import add_byte_dot, add_pair_dot
 from briskit._primitives.tiles import PANEL_BYTES
 from briskit._primitives.vectors import (
     Vector,
@@ -29,13 +19,15 @@ from briskit._primitives.vectors import (
     where,
 )
 from briskit._runtime.arrays import Array, aligned_empty, frozen
-from briskit._runtime.compiler import kernel, kernel_type
+from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
 
 PANEL_ROWS = PANEL_BYTES // 4
-_UNIT = 2.0**-24  # float32's relative rounding error
-_TINY, _HUGE = 2.0**-100, 2.0**100  # squared lengths within these are safe in float32
-_LONGEST_CODE = math.sqrt(2**31)  # dot products of shorter codes fit int32
+TINY, _HUGE = 2.0**-100, 2.0**100  # squared lengths within these are safe in float32
+LONGEST_CODE = math.sqrt(2**31)  # dot products of shorter codes fit int32
+NARROW_WORDS = 16  # a narrow code is summed in int16 for this many words at a time
+# Dot products of shorter halves of a stretch fit int16, even once they are rounded.
+_LONGEST_HALF = math.sqrt(2**15 - 1) * 0.999 - math.sqrt(2 * NARROW_WORDS) / 2
 _SAMPLE_ROWS = 64
 _BLOCK_VALUES = 1 << 17
 
@@ -60,127 +52,23 @@ class Codes(NamedTuple):
     """The value of one unit of an integer code."""
     errors: Array
     """The squared length of the row less its integer code."""
-    sums: Array
-    """The sum of an integer code."""
-
-
-class Margins(NamedTuple):
-    """Encoded queries in row order, and their terms of the bound."""
-
-    words: Array
-    factors: Array
-    low: Array
-    high: Array
-
-
-@kernel_type
-class FloatScores(NamedTuple):
-    """Any norm, folded over float32 rows."""
-
-    norm: Any
-    bases: Array
-
-    def begin(self, first_row: int) -> Vector:
-        """Return a panel's totals before the first column."""
-        return load(self.bases, first_row, PANEL_ROWS)
-
-    def fold(self, total: Vector, x: Vector, y: Vector) -> Vector:
-        """Add one word to the total."""
-        return self.norm.fold(total, x, y)
-
-    def scores(self, total: Vector, first_row: int, factor: float) -> Vector:
-        """Return a panel's scores for one query."""
-        return total + load(self.bases, first_row, PANEL_ROWS)
-
-
-@kernel_type
-class ShortScores(NamedTuple):
-    """The Euclidean norm, from dot products of 16-bit codes."""
-
-    bases: Array
-    steps: Array
     offsets: Array
-
-    def begin(self, first_row: int) -> Vector:
-        """Return a panel's totals before the first column."""
-        return load(self.offsets, first_row, PANEL_ROWS)
-
-    def fold(self, total: Vector, x: Vector, y: Vector) -> Vector:
-        """Add one word to the dot product."""
-        return add_pair_dot(total, x, y)
-
-    def scores(self, total: Vector, first_row: int, factor: float) -> Vector:
-        """Return a panel's scores for one query."""
-        products = convert(total, np.float32) * load(self.steps, first_row, total)
-        return multiply_add(products, factor, load(self.bases, first_row, total))
+    """For each panel and stretch, the totals that cancel the raising of the queries' codes."""
 
 
-@kernel_type
-class ByteScores(ShortScores):
-    """The Euclidean norm, from dot products of 8-bit codes. Queries' codes are raised by 128."""
-
-    def fold(self, total: Vector, x: Vector, y: Vector) -> Vector:
-        """Add one word to the dot product."""
-        return add_byte_dot(total, y, x)
-
-
-class FloatCoding:
-    """The 32-bit screen, which subtracts before it multiplies and so serves every norm."""
-
-    bits = 32
-
-    def __init__(self, norm: Any, n_columns: int) -> None:
-        self._norm, self._n_columns = norm, n_columns
-        # (a + b)^p <= (1 + share)^(p-1) a^p + (1 + 1/share)^(p-1) b^p sets the error apart.
-        share, excess = 2.0**-12 / max(norm.p, 1), max(norm.p - 1, 0)
-        self._error_growth = (1 + 1 / share) ** (excess / norm.p)
-        rounding = 2.0**-12 + (n_columns + 8 * norm.p) * 4 * _UNIT
-        self.growth = (1 + share) ** excess * math.exp(rounding)
-
-    def scorer(self, codes: Codes) -> tuple[Any, Array]:
-        """Return the kernel type that scores these rows, and each row's gap."""
-        zeros = frozen(codes.sizes * 0)
-        return FloatScores(self._norm, zeros), zeros
-
-    def margins(self, codes: Codes, words: Array) -> Margins:
-        """Return the queries' side of the bound."""
-        # A row's rounding error is a share of the query's magnitude plus a share of the distance.
-        column_error = (2.5 * _UNIT * codes.peaks.astype(np.float64) + _TINY) * self._error_growth
-        with np.errstate(over="ignore"):
-            slack = self.growth * self._n_columns * (column_error**self._norm.p + _TINY)
-        slack += codes.sizes * 0
-        return Margins(words, codes.steps, -slack, slack)
+class _Format(NamedTuple):
+    field_bits: int
+    largest: int
+    raised_by: int
+    """Added to the queries' codes, for instructions that take one side unsigned."""
+    is_narrow: bool
 
 
-class IntegerCoding:
-    """The 8-bit and 16-bit screens: two squared lengths less twice a dot product."""
-
-    growth = 1.0
-
-    def __init__(self, bits: int, n_columns: int) -> None:
-        self.bits = bits
-        # 2 |error| |other row| <= |error|^2 / share + share |other row|^2 for any share; the bound
-        # is tight where that is the typical relative error.
-        share = max(2.0**-bits * 2, math.sqrt(n_columns / 12) / _LONGEST_CODE)
-        self._per_error = np.float32(1.1 * (1 + 1 / share))
-        self._per_size = np.float32(share + (n_columns + 32) * 2 * _UNIT)
-
-    def scorer(self, codes: Codes) -> tuple[Any, Array]:
-        """Return the kernel type that scores these rows, and each row's gap."""
-        slack = self._slack(codes)
-        kind, raised_by = (ByteScores, 128) if self.bits == 8 else (ShortScores, 0)
-        arrays = codes.sizes - slack, codes.steps, codes.sums * -raised_by
-        return kind(*map(frozen, arrays)), frozen(2 * slack)
-
-    def margins(self, codes: Codes, words: Array) -> Margins:
-        """Return the queries' side of the bound."""
-        if self.bits == 8:
-            words.view(np.uint8)[:] ^= 128
-        slack, sizes = self._slack(codes), codes.sizes.astype(np.float64)
-        return Margins(words, -2 * codes.steps, sizes - slack, sizes + slack)
-
-    def _slack(self, codes: Codes) -> Array:
-        return codes.errors * self._per_error + codes.sizes * self._per_size + _TINY
+FORMATS = {
+    7: _Format(8, 63, 64, True),
+    8: _Format(8, 127, 128, False),
+    16: _Format(16, 2**15 - 1, 0, False),
+}
 
 
 def find_frame(rows: Rows, by_direction: bool) -> Frame:
@@ -199,13 +87,15 @@ def find_frame(rows: Rows, by_direction: bool) -> Frame:
 
 
 def encode(rows: Rows, frame: Frame, bits: int) -> Codes:
-    """Return the rows in panels of 8-bit or 16-bit integers, or of float32."""
+    """Return the rows in panels of integers in one of the ``FORMATS``, or of float32."""
     n_rows, n_columns = rows.values.shape
-    n_panels, per_word = -(-n_rows // PANEL_ROWS), 32 // bits
+    n_panels, per_word = -(-n_rows // PANEL_ROWS), 32 // max(bits, 8)
     n_words = -(-n_columns // per_word)
+    n_stretches = -(-n_words // NARROW_WORDS) if bits == 7 else 1
     panels = aligned_empty((n_panels, n_words, PANEL_ROWS), np.float32 if bits == 32 else np.int32)
-    numbers = aligned_empty((5, n_panels * PANEL_ROWS), np.float32)
-    codes = Codes(panels, numbers[0], numbers[1], numbers[2], numbers[3], numbers[4].view(np.int32))
+    sizes, peaks, steps, errors = aligned_empty((4, n_panels * PANEL_ROWS), np.float32)
+    offsets = np.empty((n_panels, n_stretches, PANEL_ROWS), np.int32)
+    codes = Codes(panels, sizes, peaks, steps, errors, offsets)
     factors = frozen(inverse_lengths(rows.sizes) if frame.by_direction else np.ones(n_rows))
 
     def encode_block(block: slice) -> None:
@@ -214,7 +104,9 @@ def encode(rows: Rows, frame: Frame, bits: int) -> Codes:
             _encode_floats(rows.values, factors, frame, first, stop, codes)
         else:
             scratch = np.zeros((n_words * per_word, PANEL_ROWS), np.float32)
-            _encode_integers(rows.values, factors, frame, first, stop, bits, scratch, codes)
+            _encode_integers(
+                rows.values, factors, frame, first, stop, FORMATS[bits], scratch, codes
+            )
 
     per_block = _BLOCK_VALUES // (n_columns * PANEL_ROWS)
     run_tasks(encode_block, blocks(n_panels, per_block), seconds=rows.values.size * 5e-10)
@@ -248,6 +140,48 @@ def _encode_floats(
         _transpose_panel(values, factors, frame, panel * PANEL_ROWS, codes.panels[panel], codes)
 
 
+@kernel(inline=True)
+def _longest_half(points: Array) -> Vector:
+    """Return each row's greatest length over the columns that share one int16 total."""
+    longest = zero = repeat(np.float32(0), PANEL_ROWS)
+    for start in range(0, len(points), 4 * NARROW_WORDS):
+        for half in range(start, start + 4, 2):
+            total = zero
+            for column in range(half, min(start + 4 * NARROW_WORDS, len(points)), 4):
+                a = load(points, column * PANEL_ROWS, zero)
+                b = load(points, (column + 1) * PANEL_ROWS, zero)
+                total = total + (a * a + b * b)
+            longest = max(longest, total)
+    return math.sqrt(longest)
+
+
+@kernel(inline=True)
+def _round_panel(points: Array, step: Vector, form: _Format, panel: int, codes: Codes) -> Vector:
+    """Write the codes and offsets of one panel, and return the squared errors."""
+    n_words, n_stretches = codes.panels.shape[1], codes.offsets.shape[1]
+    per_word, stretch_words = 32 // form.field_bits, NARROW_WORDS if form.is_narrow else n_words
+    is_screened = load(codes.sizes, panel * PANEL_ROWS, step) >= 0
+    inverse, error, zero = 1 / step, repeat(np.float32(0), step), repeat(np.int32(0), step)
+    for stretch in range(n_stretches):
+        low = high = zero
+        for word in range(stretch * stretch_words, min((stretch + 1) * stretch_words, n_words)):
+            packed = zero
+            for part in range(per_word):
+                point = load(points, (word * per_word + part) * PANEL_ROWS, step)
+                rounded = where(is_screened, round(point * inverse), 0)
+                miss, code = point - rounded * step, convert(rounded, np.int32)
+                error = multiply_add(miss, miss, error)
+                low, high = (low + code, high) if part < 2 else (low, high + code)
+                packed = packed | (
+                    (code & ((1 << form.field_bits) - 1)) << (part * form.field_bits)
+                )
+            store(codes.panels, (panel * n_words + word) * PANEL_ROWS, packed)
+        low, high = low * -form.raised_by, high * -form.raised_by
+        offset = (low & 0xFFFF) | (high << 16) if form.is_narrow else low + high
+        store(codes.offsets, (panel * n_stretches + stretch) * PANEL_ROWS, offset)
+    return error
+
+
 @kernel
 def _encode_integers(
     values: Array,
@@ -255,27 +189,17 @@ def _encode_integers(
     frame: Frame,
     first: int,
     stop: int,
-    bits: int,
+    form: _Format,
     points: Array,
     codes: Codes,
 ) -> None:
-    n_words, per_word = codes.panels.shape[1], 32 // bits
-    largest, longest = (1 << (bits - 1)) - 1, _LONGEST_CODE * 0.98 - math.sqrt(len(points))
+    longest = LONGEST_CODE * 0.98 - math.sqrt(len(points))
     for panel in range(first, stop):
         row = panel * PANEL_ROWS
         _transpose_panel(values, factors, frame, row, points, codes)
         size, peak = load(codes.sizes, row, PANEL_ROWS), load(codes.peaks, row, PANEL_ROWS)
-        step = max(max(peak / largest, math.sqrt(size) / longest), _TINY)
-        inverse, error, total = 1 / step, repeat(np.float32(0), step), repeat(np.int32(0), step)
-        for word in range(n_words):
-            packed = repeat(np.int32(0), step)
-            for part in range(per_word):
-                point = load(points, (word * per_word + part) * PANEL_ROWS, step)
-                rounded = where(size >= 0, round(point * inverse), 0)
-                miss, code = point - rounded * step, convert(rounded, np.int32)
-                error, total = multiply_add(miss, miss, error), total + code
-                packed = packed | ((code & (2 * largest + 1)) << (part * bits))
-            store(codes.panels, (panel * n_words + word) * PANEL_ROWS, packed)
+        step = max(max(peak / form.largest, math.sqrt(size) / longest), TINY)
+        if form.is_narrow:
+            step = max(_longest_half(points) / _LONGEST_HALF, step)
         store(codes.steps, row, step)
-        store(codes.errors, row, error)
-        store(codes.sums, row, total)
+        store(codes.errors, row, _round_panel(points, step, form, panel, codes))

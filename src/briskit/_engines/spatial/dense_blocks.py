@@ -30,7 +30,7 @@ class DenseBlocks:
             blocks(n_panels, _BLOCK_VALUES // panels[0].size),
             seconds=panels.size * 5e-10,
         )
-        sizes = np.zeros(n_panels * _PANEL_ROWS)
+        sizes = np.full(n_panels * _PANEL_ROWS, rows.sizes[-1])  # the last row fills its panel
         sizes[:n_rows] = rows.sizes
         self._panels, self._sizes = frozen(panels), frozen(sizes)
 

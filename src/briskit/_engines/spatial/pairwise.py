@@ -7,7 +7,6 @@ import numpy as np
 from briskit._engines.spatial.spaces import DenseSpace, Space, query_batches
 from briskit._primitives.tiles import TILE_QUERIES
 from briskit._runtime.arrays import Array
-from briskit._runtime.compiler import kernel
 from briskit._runtime.memory import require_memory
 from briskit._runtime.threads import blocks, run_tasks
 
@@ -32,43 +31,32 @@ def distance_matrix(space: Space, X: Any, dtype: Any, *, is_reference: bool) -> 
         and space.n_columns * space.metric.formula.cost >= _MIRROR_FROM_COLUMNS
     )
     for batch in query_batches(space, X):
-        part = matrix[done : done + batch.shape[0]]
-        _fill_batch(space, space.prepare(batch), part, done if is_mirrored else None)
-        done += len(part)
-    if is_mirrored:
-        run_tasks(
-            lambda block: _mirror_rows(matrix, block.start, block.stop),
-            blocks(len(matrix), _BLOCK_QUERIES),
-            seconds=matrix.size * 5e-10,
-        )
+        span = slice(done, done + batch.shape[0])
+        _fill_batch(space, space.prepare(batch), matrix, span, is_mirrored)
+        done = span.stop
     return matrix
 
 
-def _fill_batch(space: Space, queries: Any, matrix: Array, diagonal: int | None) -> None:
-    """Fill the rows of a batch; only from the diagonal on, if its first column is given."""
+def _fill_batch(space: Space, queries: Any, matrix: Array, span: slice, is_mirrored: bool) -> None:
+    """Fill a span of rows; or, if mirrored, those rows and columns from the diagonal on."""
     if isinstance(space, DenseSpace):
         panels = space.blocks
 
     def fill(block: slice) -> None:
-        part = matrix[block]
+        part = matrix[span][block]
         out = part if part.dtype == np.float64 else np.empty(part.shape)
-        first = 0 if diagonal is None else diagonal + block.start
+        first = span.start + block.start if is_mirrored else 0
         if isinstance(space, DenseSpace):
             panels.fill(queries.take(block), out, first)
         else:
             space.fill(queries, block, out)
         if out is not part:
             part[:, first:] = out[:, first:]
+        if is_mirrored:
+            matrix[first + len(out) :, first : first + len(out)] = out[:, first + len(out) :].T
 
     per_query = space.seconds_per_query or _LONGEST_TASK_SECONDS / _BLOCK_QUERIES
     length = min(max(_TASK_SECONDS / per_query, _BLOCK_QUERIES), _LONGEST_TASK_SECONDS / per_query)
-    cuts = blocks(len(matrix), int(length / TILE_QUERIES + 1) * TILE_QUERIES)
-    run_tasks(fill, cuts, seconds=len(matrix) * space.seconds_per_query)
-
-
-@kernel
-def _mirror_rows(matrix: Array, first: int, stop: int) -> None:
-    for corner in range(0, stop, 16):
-        for row in range(first, stop):
-            for column in range(corner, min(corner + 16, row)):
-                matrix[row, column] = matrix[column, row]
+    n_queries = span.stop - span.start
+    cuts = blocks(n_queries, int(length / TILE_QUERIES + 1) * TILE_QUERIES)
+    run_tasks(fill, cuts, seconds=n_queries * space.seconds_per_query)

@@ -8,9 +8,11 @@ count work instead of timing it, which keeps the choice repeatable.
 import math
 from collections.abc import Callable
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
-from briskit._engines.spatial.codes import FloatCoding, Frame, IntegerCoding, find_frame
+from briskit._engines.spatial.codes import Frame, find_frame
+from briskit._engines.spatial.codings import FloatCoding, IntegerCoding
 from briskit._engines.spatial.reducers import Collector
 from briskit._engines.spatial.rows import Rows
 from briskit._engines.spatial.scan import scan_all
@@ -18,7 +20,8 @@ from briskit._engines.spatial.screen import Screen
 from briskit._engines.spatial.spaces import DenseSpace
 from briskit._engines.spatial.tree_build import LEAF_ROWS
 from briskit._engines.spatial.tree_search import Tree
-from briskit._primitives.integer_dot import HAS_BYTE_DOT
+from briskit._primitives.host import REGISTER_BYTES
+from briskit._primitives.integer_dot import HAS_BYTE_DOT, HAS_NARROW_DOT
 from briskit._primitives.tiles import PANEL_BYTES, TILE_QUERIES
 from briskit._runtime.threads import blocks, run_tasks
 
@@ -69,6 +72,11 @@ class Planner:
             plan = self._plans[collector.k] = self._plan(queries, collector)
         plan.search(queries, collector, plan.seconds_per_query)
 
+    def every_route(self) -> list[Callable[[Rows, Collector, float], int]]:
+        """Return each route that a plan could take, built."""
+        screens = (self._screen(self._space.rows, bits) for bits in self._ladder())
+        return [self._scan, self._tree.search, *(screen.search for screen in screens)]
+
     def _plan(self, queries: Rows, collector: Collector) -> _Plan:
         picks = slice(None, None, -(-len(queries.sizes) // _TRIAL_QUERIES))
         trial = _Trial(queries.take(picks), lambda: collector.subset(picks), collector.k)
@@ -92,25 +100,27 @@ class Planner:
         bits, wasted = self._tried_bits.get(trial.k, (self._ladder()[-1], 0.0))
         if trial.k not in self._tried_bits and self._norm.p == 2:
             bits = 16
-            if self._asked * self._screen_seconds(bits, trial.k) > 4 * _TRIAL_SECONDS:
+            if self._asked * self._screen_seconds(bits, trial.k) > 12 * _TRIAL_SECONDS:
                 bits, wasted = self._tried_bits[trial.k] = self._fewest_bits(trial)
         if bits not in self._screens:
             self._screens[bits] = self._screen(self._space.rows, bits)
-        seconds = self._screen_seconds(bits, trial.k) + wasted * 2 * self._scan_seconds
+        seconds = self._screen_seconds(bits, trial.k) + wasted
         return _Plan(self._screens[bits].search, seconds, again)
 
     def _ladder(self) -> list[int]:
         if self._norm.p != 2:
             return [32]
-        use_bytes = HAS_BYTE_DOT and self._space.n_columns >= _BYTES_FROM_COLUMNS
-        return [8, 16, 32] if use_bytes else [16, 32]
+        if HAS_NARROW_DOT and self._space.n_columns >= _BYTES_FROM_COLUMNS:
+            return [8 if HAS_BYTE_DOT else 7, 16, 32]
+        return [16, 32]
 
     def _fewest_bits(self, trial: "_Trial") -> tuple[int, float]:
-        """Return the first coding that is sharp enough, and the share of rows it passes in vain."""
-        for bits in self._ladder():
+        """Return the first coding that is sharp enough, and the time that it wastes on a query."""
+        n_sampled = len(self._sample.sizes)
+        for bits, more_bits in pairwise([*self._ladder(), 32]):
             measured = trial.run(self._screen(self._sample, bits).search)
-            wasted = max(measured - 3 * trial.found - 8, 0) / len(self._sample.sizes)
-            if wasted < bits / 1600:
+            wasted = 2 * self._scan_seconds * max(measured - trial.found, 0) / n_sampled
+            if wasted < self._screen_seconds(more_bits, 0) - self._screen_seconds(bits, 0):
                 break
         return bits, wasted
 
@@ -152,7 +162,8 @@ class Planner:
         return _Plan(self._tree.search, self._tree_seconds(visits, trial.k), 4 * self._asked)
 
     def _tree_seconds(self, visits: float, k: int) -> float:
-        per_visit = 15 + 2 * self._space.n_columns * self._norm.cost
+        per_column = 2 + 128 / REGISTER_BYTES * self._norm.cost
+        per_visit = 20 + self._space.n_columns * per_column
         return (visits * per_visit + 30 * k) * _NANOSECOND
 
     def _scan(self, queries: Rows, collector: Collector, seconds_per_query: float) -> int:

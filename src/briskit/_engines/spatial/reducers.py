@@ -9,13 +9,20 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from briskit._primitives.ranking import PAIR_LANES, insert_pair, push_pair, sort_pairs
+from briskit._primitives.ranking import (
+    PAIR_LANES,
+    SORT_STACK,
+    insert_pair,
+    precedes,
+    select_pair,
+    sort_pairs,
+)
 from briskit._runtime.arrays import Array, frozen
-from briskit._runtime.compiler import kernel_type
+from briskit._runtime.compiler import as_index, kernel, kernel_type
 from briskit._runtime.memory import require_memory
 from briskit._runtime.threads import run_tasks
 
-_LONGEST_SORTED_LIST = 128
+_LONGEST_SORTED_LIST = 8 * PAIR_LANES
 _NO_INDEX = np.iinfo(np.int64).max
 
 
@@ -41,25 +48,32 @@ class Collector(Protocol):
 
 @kernel_type
 class KeepNearest(NamedTuple):
-    """The k nearest pairs of each query, in consecutive runs."""
+    """A row of pairs for each query, whose k-th is the farthest that can still be wanted.
+
+    A short row is kept sorted. A long one is a pool, which is cut back to k whenever it fills.
+    """
 
     distances: Array
     indices: Array
+    counts: Array
     k: int
 
     def bound(self, query: int) -> float:
         """Return the distance beyond which no pair is wanted."""
-        greatest = self.k - 1 if self.k <= _LONGEST_SORTED_LIST else 0
-        return self.distances[query * self.k + greatest]
+        return self.distances[query, self.k - 1]
 
     def offer(self, query: int, distance: float, index: int) -> None:
         """Keep the pair if it is wanted."""
-        start = query * self.k
         if self.k <= _LONGEST_SORTED_LIST:
-            insert_pair(self.distances, self.indices, start, self.k, distance, index)
-        else:
-            stop = start + self.k
-            push_pair(self.distances[start:stop], self.indices[start:stop], distance, index)
+            insert_pair(self.distances, self.indices, query, distance, index)
+            return
+        distances, indices, count = self.distances[query], self.indices[query], self.counts[query]
+        if precedes(distance, index, distances[self.k - 1], indices[self.k - 1]):
+            distances[count], indices[count] = distance, index
+            self.counts[query] = count = count + 1
+            if count == self.k or count == len(indices):
+                select_pair(distances, indices, count, self.k - 1)
+                self.counts[query] = self.k
 
     def most_wanted(self) -> int:
         """Return how many rows at one distance can be wanted."""
@@ -124,18 +138,19 @@ class NearestCollector:
     def collect(self, block: slice, visit: Callable[[Any], int]) -> int:
         """Call ``visit`` with a reducer for a block of queries, and return the work it reports."""
         distances, indices = self._answer.distances[block], self._answer.indices[block]
-        size = distances.size
-        # Insertion touches entries past the end of a list, so threads cannot share one array.
-        kept = KeepNearest(
-            np.empty(size + PAIR_LANES), np.empty(size + PAIR_LANES, np.int64), self.k
-        )
+        k, is_pool = self.k, self.k > _LONGEST_SORTED_LIST
+        shape = len(indices), k + k // 2 if is_pool else k + -k % PAIR_LANES
+        kept = KeepNearest(np.empty(shape), np.empty(shape, np.int64), np.zeros(shape[0], int), k)
         kept.distances.fill(np.inf)
         kept.indices.fill(_NO_INDEX)
         if block.start in self._begun:
-            kept.distances[:size], kept.indices[:size] = distances.ravel(), indices.ravel()
+            kept.distances[:, :k], kept.indices[:, :k] = distances, indices
+            kept.counts[:] = np.count_nonzero(indices != _NO_INDEX, axis=1)
         self._begun.add(block.start)
         work = visit(kept)
-        distances.ravel()[:], indices.ravel()[:] = kept.distances[:size], kept.indices[:size]
+        if is_pool:
+            _sort_pools(kept, np.empty(SORT_STACK, np.int64))
+        distances[:], indices[:] = kept.distances[:, :k], kept.indices[:, :k]
         return work
 
     def subset(self, queries: slice | Array) -> "NearestCollector":
@@ -144,10 +159,6 @@ class NearestCollector:
 
     def answer(self) -> Nearest:
         """Return the neighbours, once every block is collected."""
-        if self.k > _LONGEST_SORTED_LIST:
-            distances, indices = self._answer
-            starts = np.arange(0, distances.size + 1, self.k)
-            sort_by_distance(Neighborhoods(distances.ravel(), indices.ravel(), starts))
         return self._answer
 
 
@@ -224,7 +235,26 @@ def sort_by_distance(neighborhoods: Neighborhoods) -> None:
     distances, indices, starts = neighborhoods
     cuts = np.unique(starts.searchsorted(np.arange(0, len(indices), 1 << 15), "right") - 1)
     runs = [frozen(starts[a : b + 1]) for a, b in zip(cuts, [*cuts[1:], len(starts)], strict=False)]
-    run_tasks(lambda run: sort_pairs(distances, indices, run), runs, seconds=len(indices) * 4e-8)
+    run_tasks(
+        lambda run: _sort_runs(distances, indices, run, np.empty(SORT_STACK, np.int64)),
+        runs,
+        seconds=len(indices) * 2e-8,
+    )
+
+
+@kernel
+def _sort_runs(distances: Array, indices: Array, starts: Array, stack: Array) -> None:
+    for run in range(len(starts) - 1):
+        sort_pairs(distances, indices, starts[run], starts[run + 1], stack)
+
+
+@kernel
+def _sort_pools(kept: KeepNearest, stack: Array) -> None:
+    for query in range(len(kept.counts)):
+        distances, indices, count = kept.distances[query], kept.indices[query], kept.counts[query]
+        if count > kept.k:
+            select_pair(distances, indices, count, kept.k - 1)
+        sort_pairs(distances, indices, as_index(0), min(count, kept.k), stack)
 
 
 def _sort_keys(keys: Array, key_limit: int) -> Array:

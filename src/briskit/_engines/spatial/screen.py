@@ -9,26 +9,28 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskit._engines.spatial.codes import (
-    PANEL_ROWS,
-    FloatCoding,
-    Frame,
-    IntegerCoding,
-    Margins,
-    encode,
-)
+from briskit._engines.spatial.codes import PANEL_ROWS, Frame, encode
+from briskit._engines.spatial.codings import FloatCoding, IntegerCoding, Margins
 from briskit._engines.spatial.reducers import Collector
 from briskit._engines.spatial.rows import Rows
 from briskit._engines.spatial.scan import BATCH, offer_rows
 from briskit._primitives.ranking import VALUE_LANES, insert_value
-from briskit._primitives.tiles import TILE_QUERIES, fold_tile
-from briskit._primitives.vectors import lane_numbers, load, set_lanes, store, take_lane, where
+from briskit._primitives.tiles import PANEL_BYTES, TILE_QUERIES
+from briskit._primitives.vectors import (
+    load,
+    repeat,
+    set_lanes,
+    store,
+    take_lane,
+)
 from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import as_index, kernel
 from briskit._runtime.threads import blocks, run_tasks, thread_count
 
 _SEGMENT_BYTES = 1 << 25
 _QUERY_BLOCK_BYTES = 1 << 18
+_STRIP_BYTES = 1 << 17  # stays in the second-level cache while a block's queries pass over it
+_LONGEST_TASK_SECONDS = 0.1
 _MOST_BLOCK_QUERIES = 32 * TILE_QUERIES
 
 
@@ -75,7 +77,7 @@ class Screen:
         self, formula: Any, rows: Rows, frame: Frame, coding: FloatCoding | IntegerCoding
     ) -> None:
         self._formula, self._rows, self._frame, self._coding = formula, rows, frame, coding
-        self._row_bytes = rows.values.shape[1] * coding.bits // 8 + 24
+        self._row_bytes = rows.values.shape[1] * max(coding.bits // 8, 1) + 24
         self._spans = blocks(len(rows.sizes), max(_SEGMENT_BYTES // self._row_bytes, PANEL_ROWS))
         self._kept: dict[int, _Segment] = {}
         self._keeps = len(self._spans) == 1
@@ -130,12 +132,14 @@ class Screen:
 
     def _block_length(self, n_queries: int, k: int, seconds_per_query: float) -> int:
         most = min(_MOST_BLOCK_QUERIES, _QUERY_BLOCK_BYTES // max(self._row_bytes, 8 * k))
+        most = min(most, int(_LONGEST_TASK_SECONDS * len(self._spans) / seconds_per_query))
         n_threads = thread_count() if n_queries * seconds_per_query > 2e-4 else 1
         n_blocks = -(-n_queries // (max(most, 1) * n_threads)) * n_threads
         return -(-n_queries // (n_blocks * TILE_QUERIES)) * TILE_QUERIES
 
     def _visit(self, segment: _Segment, queries: Rows, own: Margins, k: int, reducer: Any) -> int:
-        n_queries, capacity = len(queries.sizes), 4 * (k + PANEL_ROWS)
+        # The wider the rows, the more it pays to put off measuring.
+        n_queries, capacity = len(queries.sizes), 4 * (k + PANEL_ROWS) + min(self._row_bytes, 1024)
         shortlists = _Shortlists(
             k,
             np.empty(n_queries, np.float32),
@@ -146,10 +150,9 @@ class Screen:
             np.zeros(BATCH, np.int64),
         )
         bounds = _Bounds(own.low, own.high, self._coding.growth, self._total_scale())
-        tile = aligned_empty((TILE_QUERIES + 1, PANEL_ROWS), segment.panels.dtype)
-        scores = tile[-1].view(np.float32)
+        tile = aligned_empty((TILE_QUERIES, PANEL_ROWS), np.float32)
         problem = _Problem(self._formula, self._rows, queries, bounds)
-        return _screen_block(problem, segment, own, shortlists, tile, scores, reducer)
+        return _screen_block(problem, segment, own, shortlists, tile, reducer)
 
 
 class _Problem(NamedTuple):
@@ -216,35 +219,36 @@ def _keep_passing(scores: Array, rows: Array, count: int, limit: Any) -> int:
 def _thin_shortlist(
     problem: _Problem, first_row: int, shortlists: _Shortlists, query: int, room: int, reducer: Any
 ) -> int:
-    """Drop the entries that no longer pass; if more than ``room`` remain, measure them all."""
+    """Drop entries that no longer pass, and measure others, until at most ``room`` remain."""
     scores, rows, batch = shortlists.scores[query], shortlists.rows[query], shortlists.batch
-    count = _keep_passing(scores, rows, shortlists.counts[query], shortlists.limits[query])
-    if count <= room:
-        shortlists.counts[query] = count
-        return 0
-    if 0 < shortlists.k < count - BATCH:
-        _move_likeliest_first(scores, rows, count, shortlists.k)
-    entry = measured = 0
-    while entry < count:
-        filled = 0
-        while entry < count and filled < BATCH:
-            batch[filled] = first_row + rows[entry]
-            filled += not scores[entry] > shortlists.limits[query]
-            entry += 1
-        if filled:
-            chosen = where(lane_numbers(BATCH) < filled, load(batch, 0, BATCH), batch[0])
+    count, measured = shortlists.counts[query], 0
+    while True:
+        count = _keep_passing(scores, rows, count, shortlists.limits[query])
+        if count <= room:
+            shortlists.counts[query] = count
+            return measured
+        # The likeliest come first and alone, since their distances rule most of the rest out.
+        stop = count
+        if measured == 0 and 0 < shortlists.k < count - BATCH:
+            stop = _move_likeliest_first(scores, rows, count, shortlists.k)
+        for first in range(0, stop, BATCH):
+            filled = min(stop - first, BATCH)
+            for lane in range(BATCH):
+                batch[lane] = first_row + rows[first + min(lane, filled - 1)]
+            chosen = load(batch, 0, BATCH)
             offer_rows(
                 problem.formula, problem.rows, chosen, filled, problem.queries, query, reducer
             )
-            _limit_by_distance(problem, shortlists, query, reducer)
-            measured += filled
-    shortlists.counts[query] = 0
-    return measured
+        _limit_by_distance(problem, shortlists, query, reducer)
+        measured, count = measured + stop, count - stop
+        for entry in range(min(stop, count)):
+            source = max(stop, count) + entry
+            scores[entry], rows[entry] = scores[source], rows[source]
 
 
 @kernel(inner=True)
-def _move_likeliest_first(scores: Array, rows: Array, count: int, k: int) -> None:
-    """Bring about the k least scores to the front: their distances rule most of the rest out."""
+def _move_likeliest_first(scores: Array, rows: Array, count: int, k: int) -> int:
+    """Bring the k least scores, and a few more, to the front. Return their number."""
     while count > k + BATCH // 2:
         mean = np.float32(0)
         for entry in range(count):
@@ -253,6 +257,49 @@ def _move_likeliest_first(scores: Array, rows: Array, count: int, k: int) -> Non
         if fewer == count or fewer < k:
             break
         count = fewer
+    return count
+
+
+@kernel(inline=True)
+def _next_passing_panel(
+    segment: _Segment, span: range, margins: Margins, limits: Array, group: int, tile: Array
+) -> int:
+    """Score a group of queries against panels until some pair passes; leave its scores in tile."""
+    scorer, last = segment.scorer, len(limits) - 1
+    for panel in span:
+        totals = scorer.totals(segment.panels, panel, margins.words, group)
+        all_fail = repeat(np.float32(0), PANEL_ROWS) == 0
+        for offset in range(TILE_QUERIES):
+            query = np.uint64(min(group + offset, last))
+            scores = scorer.scores(totals[offset], panel * PANEL_ROWS, margins.factors[query])
+            store(tile, offset * PANEL_ROWS, scores)
+            all_fail = all_fail & (scores > limits[query])
+        if set_lanes(~all_fail):
+            return panel
+    return span.stop
+
+
+@kernel(inline=True)
+def _shortlist_tile(
+    problem: _Problem,
+    segment: _Segment,
+    panel: int,
+    shortlists: _Shortlists,
+    group: int,
+    tile: Array,
+    reducer: Any,
+) -> int:
+    measured, capacity, first = 0, shortlists.scores.shape[1], panel * PANEL_ROWS
+    for query in range(group, min(group + TILE_QUERIES, len(shortlists.limits))):
+        scores = tile[query - group]
+        passed = set_lanes(~(load(scores, 0, PANEL_ROWS) > shortlists.limits[query]))
+        if passed:
+            _shortlist(passed, scores, segment, first, problem.bounds, shortlists, query)
+            if shortlists.counts[query] > capacity - PANEL_ROWS:
+                measured += _thin_shortlist(
+                    problem, segment.first_row, shortlists, query, capacity // 2, reducer
+                )
+    return measured
 
 
 @kernel
@@ -262,34 +309,26 @@ def _screen_block(
     margins: Margins,
     shortlists: _Shortlists,
     tile: Array,
-    tile_scores: Array,
     reducer: Any,
 ) -> int:
-    scorer, limits, capacity = segment.scorer, shortlists.limits, shortlists.scores.shape[1]
-    n_queries, measured = len(limits), 0
-    for query in range(n_queries):
+    limits, n_panels, measured = shortlists.limits, len(segment.panels), 0
+    for query in range(len(limits)):
         limits[query] = np.inf
         _limit_by_distance(problem, shortlists, query, reducer)
-    for panel in range(len(segment.panels)):
-        first = panel * PANEL_ROWS
-        for group in range(0, n_queries, TILE_QUERIES):
-            fold_tile(
-                scorer, scorer.begin(first), segment.panels, panel, margins.words, group, tile
-            )
-            for query in range(group, min(group + TILE_QUERIES, n_queries)):
-                totals = load(tile, (query - group) * PANEL_ROWS, PANEL_ROWS)
-                scores = scorer.scores(totals, first, margins.factors[query])
-                passed = set_lanes(~(scores > limits[query]))
-                if passed:
-                    store(tile_scores, 0, scores)
-                    _shortlist(
-                        passed, tile_scores, segment, first, problem.bounds, shortlists, query
-                    )
-                    if shortlists.counts[query] > capacity - PANEL_ROWS:
-                        measured += _thin_shortlist(
-                            problem, segment.first_row, shortlists, query, capacity // 2, reducer
-                        )
-    for query in range(n_queries):
+    strip_length = max(1, _STRIP_BYTES // (PANEL_BYTES * (segment.panels.shape[1] + 3)))
+    for strip in range(0, n_panels, strip_length):
+        stop = min(strip + strip_length, n_panels)
+        for group in range(0, len(limits), TILE_QUERIES):
+            panel = strip - 1
+            while True:
+                span = range(panel + 1, stop)
+                panel = _next_passing_panel(segment, span, margins, limits, group, tile)
+                if panel == stop:
+                    break
+                measured += _shortlist_tile(
+                    problem, segment, panel, shortlists, group, tile, reducer
+                )
+    for query in range(len(limits)):
         measured += _thin_shortlist(
             problem, segment.first_row, shortlists, query, as_index(0), reducer
         )

@@ -17,7 +17,7 @@ from briskit._engines.spatial.sparse_rows import SparseRows
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.threads import blocks
 
-METRIC_NAMES = tuple(sorted({*COMPILED, *ALIASES, *FOREIGN, "precomputed"}))
+METRIC_NAMES = tuple(sorted({*COMPILED, *ALIASES, *FOREIGN, "precomputed", "pyfunc"}))
 
 # From this share of stored values on, tiles beat the inverted index.
 _DENSE_FROM = 0.1
@@ -136,6 +136,10 @@ def make_space(X: Any, metric: Any, options: Mapping[str, Any]) -> Space:
     """Return the space of checked rows, for a name in ``METRIC_NAMES`` or a callable."""
     if isinstance(metric, str):
         metric = ALIASES.get(metric, metric)
+    if metric == "pyfunc":
+        options = dict(options)
+        if not callable(metric := options.pop("func", None)):
+            raise ValueError("The metric 'pyfunc' needs a function of two rows as its option func.")
     if callable(metric) or metric in FOREIGN:
         return ForeignSpace(X, metric, dict(options))
     if metric == "precomputed":

@@ -67,7 +67,12 @@ def column_centred_sparse_rows(X: Any, origin: Array, means: Array, is_full: Arr
     full = X[:, is_full].toarray() - origin[is_full] - means[is_full]
     X = sparse.hstack([X[:, ~is_full], sparse.csr_array(full)], "csr")
     centre = np.r_[means[~is_full], np.zeros(full.shape[1])]
-    return _centred(X, np.ones(X.shape[0]), centre)
+    # Each row, and the centre, is brought to about unit size so that it can be squared.
+    centre_peak = np.abs(centre).max()
+    centre_exponent = np.frexp(centre_peak)[1]
+    exponents = np.frexp(_row_peaks(X).clip(centre_peak))[1]
+    shifts = np.ldexp(float(centre_peak > 0), centre_exponent - exponents)
+    return _centred(_halve_rows(X, exponents), shifts, np.ldexp(centre, -centre_exponent))
 
 
 def _uncentred(lines: Lines, sizes: Array) -> SparseRows:
@@ -92,8 +97,15 @@ def _within_range(X: Any) -> Any:
     is_extreme = (lengths > GREATEST_SIZE**0.5) | ((lengths < LEAST_SIZE**0.5) & (lengths > 0))
     if not is_extreme.any():
         return X
-    exponents = np.frexp(abs(X).max(axis=1).toarray().ravel())[1] * is_extreme
-    values = np.ldexp(X.data, -np.repeat(exponents, np.diff(X.indptr)))
+    return _halve_rows(X, np.frexp(_row_peaks(X))[1] * is_extreme)
+
+
+def _row_peaks(X: Any) -> Array:
+    return abs(X).max(axis=1).toarray().ravel()
+
+
+def _halve_rows(X: Any, times: Array) -> Any:
+    values = np.ldexp(X.data, -np.repeat(times, np.diff(X.indptr)))
     return sparse.csr_array((values, X.indices, X.indptr), shape=X.shape)
 
 

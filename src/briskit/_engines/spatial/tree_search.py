@@ -7,12 +7,16 @@ import numpy as np
 from briskit._engines.spatial.reducers import Collector
 from briskit._engines.spatial.rows import Rows, inverse_lengths
 from briskit._engines.spatial.tree_build import COPIES, EMPTY, FAN, LEAF_ROWS, SpaceTree, grow_tree
+from briskit._primitives.distances import Manhattan
 from briskit._primitives.vectors import (
     Vector,
     convert,
+    count_lanes,
     first_lane,
+    lane_at,
     lane_numbers,
     load,
+    prefetch,
     reinterpret,
     repeat,
     set_lanes,
@@ -25,9 +29,13 @@ from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import as_index, kernel, kernel_type
 from briskit._runtime.threads import blocks, run_tasks
 
-_DONE = np.iinfo(np.int64).max
-_TASK_SECONDS = 2e-3
+_LARGEST_KEY = float(np.finfo(np.float64).max)
+_TASK_SECONDS = 0.02
+_MOST_TASK_PAIRS = 1 << 17
+_CACHED_BYTES = 1 << 19
+_FEWEST_GROUPED = 512
 _BALL_SLACK = 2.0**-30
+_WORTH_RANKING = 5
 
 
 @kernel_type
@@ -67,8 +75,9 @@ class Balls(NamedTuple):
 
 
 class _Walk(NamedTuple):
-    """Scratch space: for each level, a node and the keys of its branches; then a leaf's totals."""
+    """The order of the queries; for each level a node and its branches' keys; a leaf's totals."""
 
+    turns: Array
     nodes: Array
     keys: Array
     totals: Array
@@ -92,9 +101,8 @@ class Tree:
         def search_block(block: slice) -> int:
             own, depth = queries.take(block), self._tree.depth
             points = self._embed(own)
-            walk = _Walk(
-                np.empty(depth, np.int64), np.empty(depth * FAN, np.int64), np.empty(LEAF_ROWS)
-            )
+            turns = self._group_by_region(points)
+            walk = _Walk(turns, np.empty(depth, int), np.empty(depth * FAN), np.empty(LEAF_ROWS))
             exact = _Exact(self._formula, self._rows, own, not self._by_direction)
             return collector.collect(
                 block,
@@ -105,10 +113,17 @@ class Tree:
 
         n_queries = len(queries.sizes)
         seconds = seconds_per_query * n_queries
-        cuts = blocks(
-            n_queries, int(min(_TASK_SECONDS, max(seconds / 8, 1e-4)) / seconds_per_query)
-        )
+        length = int(min(_TASK_SECONDS, max(seconds / 8, 1e-4)) / seconds_per_query)
+        cuts = blocks(n_queries, min(length, _MOST_TASK_PAIRS // max(collector.k, 8)))
         return sum(run_tasks(search_block, cuts, seconds=seconds))
+
+    def _group_by_region(self, points: Array) -> Array:
+        """Return an order of the queries in which each finds its part of the tree in the cache."""
+        if len(points) < _FEWEST_GROUPED or self._tree.leaves.nbytes < _CACHED_BYTES:
+            return np.arange(len(points))
+        regions = np.empty(len(points), np.uint8)
+        _find_regions(Manhattan(), self._tree, Boxes(self._tree.boxes), points, regions)
+        return regions.argsort(kind="stable")
 
     def _embed(self, rows: Rows) -> Array:
         if not self._by_direction:
@@ -151,6 +166,19 @@ def _measure_radii(
 
 
 @kernel(inline=True)
+def _least_lanes(totals: Vector, count: int, wanted: int) -> Any:
+    """Return the lanes of about the least totals, whose distances rule most of the others out."""
+    # The high half of a float orders it nearly enough, and the lane in the low bits breaks ties.
+    lanes = convert(lane_numbers(LEAF_ROWS), np.int32)
+    keys = (convert(reinterpret(totals) >> 32, np.int32) & -LEAF_ROWS) | lanes
+    keys = where(lanes < count, keys, 2**31 - 1)
+    ranks = repeat(np.int32(0), keys)
+    for lane in range(LEAF_ROWS):
+        ranks = ranks - ((lane_at(keys, lane) - keys) >> 31)
+    return set_lanes(ranks < wanted)
+
+
+@kernel(inline=True)
 def _search_leaf(
     norm: Any,
     tree: SpaceTree,
@@ -164,6 +192,9 @@ def _search_leaf(
     reducer: Any,
 ) -> None:
     start, size = tree.cuts[node, branch], tree.cuts[node, branch + 1] - tree.cuts[node, branch]
+    prefetch(tree.order, start)
+    prefetch(tree.order, start + size // 2)
+    prefetch(tree.order, start + size - 1)
     count = size
     if tree.branches[node, branch] == COPIES and exact.equal_points_tie:
         count = min(size, reducer.most_wanted())
@@ -172,8 +203,14 @@ def _search_leaf(
         for column in range(len(point)):
             x = load(tree.leaves, start * len(point) + column * size + first, LEAF_ROWS)
             total = norm.fold(total, convert(x, np.float64), repeat(point[column], total))
-        passed = set_lanes((total <= limit) & (lane_numbers(LEAF_ROWS) < count - first))
         store(totals, 0, total)
+        present = np.uint64((1 << min(count - first, LEAF_ROWS)) - 1)
+        passed, put_off = set_lanes(total <= limit) & present, np.uint64(0)
+        if count_lanes(passed) > reducer.most_wanted() + _WORTH_RANKING:
+            put_off = passed & ~_least_lanes(
+                total, min(count - first, LEAF_ROWS), reducer.most_wanted()
+            )
+            passed ^= put_off
         while passed:
             lane, passed = take_lane(passed)
             row = tree.order[start + first + lane]
@@ -183,13 +220,34 @@ def _search_leaf(
                 sizes = exact.rows.sizes[row], exact.queries.sizes[query]
                 distance = exact.formula.measure(x, y, sizes[0], sizes[1])
             reducer.offer(query, distance, row)
+            if put_off and not passed:
+                limit = exact.formula.reach(reducer.bound(query))
+                passed = put_off & set_lanes(load(totals, 0, LEAF_ROWS) <= limit)
+                put_off = np.uint64(0)
 
 
 @kernel(inline=True)
 def _branch_keys(norm: Any, tree: SpaceTree, regions: Any, node: int, point: Array) -> Vector:
-    """Return integers that sort as the branches' bounds do, with the branch in the low bits."""
-    keys = (reinterpret(regions.least_totals(norm, node, point)) & -FAN) | lane_numbers(FAN)
-    return where(load(tree.branches, node * FAN, FAN) == EMPTY, _DONE, keys)
+    """Return the branches' bounds, with the branch in the low bits. Infinity stands for none."""
+    bounds = min(regions.least_totals(norm, node, point), _LARGEST_KEY)
+    keys = reinterpret((reinterpret(bounds) & -FAN) | lane_numbers(FAN))
+    return where(load(tree.branches, node * FAN, FAN) == EMPTY, np.inf, keys)
+
+
+@kernel(inline=True)
+def _bits_of(value: float) -> int:
+    return first_lane(reinterpret(repeat(value, 1)))
+
+
+@kernel
+def _find_regions(norm: Any, tree: SpaceTree, boxes: Boxes, points: Array, regions: Array) -> None:
+    for query in range(len(points)):
+        node = region = as_index(0)
+        for _ in range(2):
+            key = smallest_lane(_branch_keys(norm, tree, boxes, node, points[query]))
+            branch = _bits_of(key) & (FAN - 1)
+            node, region = max(tree.branches[node, branch], 0), region * FAN + branch
+        regions[query] = region
 
 
 @kernel
@@ -203,20 +261,20 @@ def _search_tree(
     reducer: Any,
 ) -> int:
     visits = 0
-    for query in range(len(points)):
+    for query in walk.turns:
         point, limit = points[query], exact.formula.reach(reducer.bound(query))
         level = node = as_index(0)
         keys = _branch_keys(norm, tree, regions, node, point)
         while True:
             key = smallest_lane(keys)
-            if key > first_lane(reinterpret(repeat(limit, 1))) | (FAN - 1):
+            if _bits_of(key) > _bits_of(min(limit, _LARGEST_KEY)) | (FAN - 1):
                 if level == 0:
                     break
                 level -= 1
                 node, keys = walk.nodes[level], load(walk.keys, level * FAN, FAN)
                 continue
             visits += 1
-            keys, branch = where(keys == key, _DONE, keys), key & (FAN - 1)
+            keys, branch = where(keys == key, np.inf, keys), _bits_of(key) & (FAN - 1)
             child = tree.branches[node, branch]
             if child >= 0:
                 walk.nodes[level] = node

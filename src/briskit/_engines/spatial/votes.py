@@ -4,8 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from briskit._primitives.vectors import first_lane, reinterpret, repeat
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import kernel
+
+_EXPONENT_BITS = 0x7FF << 52
 
 
 class Ballots(NamedTuple):
@@ -29,9 +32,11 @@ def _weight(ballots: Ballots, query: int, rank: int) -> float:
         return value
     # Exact matches share the whole vote, and so do neighbours that are all infinitely far.
     nearest = ballots.values[query, 0]
-    if 1 / nearest == np.inf or nearest == np.inf:
+    if nearest == 0 or nearest == np.inf:
         return 1.0 if value == nearest else 0.0
-    return 1 / value
+    # A power of two near the least distance keeps the weights in range, and changes no digit.
+    unit = first_lane(reinterpret(reinterpret(repeat(nearest, 1)) & _EXPONENT_BITS))
+    return (unit if unit else nearest) / value
 
 
 @kernel
