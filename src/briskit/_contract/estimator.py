@@ -6,12 +6,19 @@ from functools import cache, wraps
 from itertools import takewhile
 from typing import Any, ClassVar
 
+from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from briskit._contract.inputs import check_structure
 from briskit._contract.params import Rule, check_parameters
 
 _VERSION_KEY = "_briskit_format"
+_SPARSE_KEY = "_briskit_sparse"
+_SPARSE_CLASSES = {
+    cls.__name__: cls
+    for cls in (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix)
+}
 _FITTING_METHODS = ("fit", "partial_fit", "fit_transform", "fit_predict")
 
 
@@ -19,8 +26,8 @@ class Estimator(BaseEstimator):
     """A scikit-learn estimator that checks its parameters and saves a versioned state.
 
     The saved state is the instance's attributes, less those named in ``_derived``. They must be
-    plain values and flat arrays, never an engine's objects. A fit that raises or is interrupted
-    leaves the attributes as they were before it.
+    plain values, flat arrays or sparse matrices, never an engine's objects. A fit that raises or
+    is interrupted leaves the attributes as they were before it.
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {}
@@ -63,7 +70,9 @@ class Estimator(BaseEstimator):
         return any(name.endswith("_") and not name.startswith("__") for name in vars(self))
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {name: value for name, value in vars(self).items() if name not in self._derived}
+        state = {
+            name: _flatten(value) for name, value in vars(self).items() if name not in self._derived
+        }
         return {**state, _VERSION_KEY: self._format_version}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -74,7 +83,7 @@ class Estimator(BaseEstimator):
                 f"This {type(self).__name__} was saved in format {version}, and this release of "
                 f"briskit reads format {self._format_version}. Upgrade briskit to open it."
             )
-        self.__dict__.update(state)
+        self.__dict__.update({name: _unflatten(value) for name, value in state.items()})
         if self.__sklearn_is_fitted__():
             self._restore()
 
@@ -92,6 +101,24 @@ class Estimator(BaseEstimator):
     def _check_loaded(self, is_sound: bool, what: str) -> None:
         if not is_sound:
             raise ValueError(f"This saved {type(self).__name__} is damaged: {what}. Fit it again.")
+
+
+def _flatten(value: Any) -> Any:
+    """Turn a sparse matrix into its arrays, so that no file depends on SciPy's private layout."""
+    if type(value) not in _SPARSE_CLASSES.values():
+        return value
+    return {
+        _SPARSE_KEY: (type(value).__name__, value.shape, value.data, value.indices, value.indptr)
+    }
+
+
+def _unflatten(value: Any) -> Any:
+    if not (isinstance(value, dict) and _SPARSE_KEY in value):
+        return value
+    kind, shape, *arrays = value[_SPARSE_KEY]
+    matrix = _SPARSE_CLASSES[kind](tuple(arrays), shape)
+    check_structure(matrix, "in this saved model")
+    return matrix
 
 
 def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:

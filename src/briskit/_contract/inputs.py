@@ -122,7 +122,7 @@ def _match_plain_columns(estimator: Any, X: Any, n_columns: int, reset: bool) ->
 
 def _conversion_options(X: Any, accept: Accept, name: str) -> dict[str, Any]:
     if sparse.issparse(X) and X.format in ("csr", "csc") and X.ndim == 2:
-        _check_structure(X, name)  # before SciPy's conversions, which trust it
+        check_structure(X, name)  # before SciPy's conversions, which trust it
     return {
         "accept_sparse": list(accept.sparse) or False,
         "dtype": list(_FLOATS),
@@ -130,7 +130,8 @@ def _conversion_options(X: Any, accept: Accept, name: str) -> dict[str, Any]:
     }
 
 
-def _check_structure(matrix: Any, name: str) -> None:
+def check_structure(matrix: Any, name: str) -> None:
+    """Raise ValueError if the indices of a CSR or CSC matrix point outside it."""
     n_lines, line_length = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
     starts, indices = matrix.indptr, matrix.indices
     if not (

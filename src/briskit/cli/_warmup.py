@@ -18,6 +18,7 @@ from scipy import sparse
 from sklearn.utils import get_tags
 
 from briskit import _engines
+from briskit._engines.finite import all_finite
 from briskit._reexport import own_exports
 from briskit._runtime.cache import cache_folders, unsaved_kernels
 from briskit._runtime.progress import progress_bar
@@ -44,6 +45,7 @@ _SPARSE_FORMS = (sparse.csr_array, sparse.csc_array)
 def warm_up() -> list[Path]:
     """Compile what is not yet in the cache, and return the folders that hold it."""
     steps = [*_engine_steps(), *_public_steps()]
+    _run(partial(all_finite, np.zeros(1)))  # fails at once if nothing can be stored
     # Numba compiles on one thread, so the steps go to processes, which share the cache on disk.
     finished = Parallel(-1, batch_size=1, return_as="generator_unordered")(
         map(delayed(_run), steps)
@@ -54,7 +56,7 @@ def warm_up() -> list[Path]:
     return [folder for folder in cache_folders() if folder.is_dir()]
 
 
-def _run(step: Callable[[], None]) -> None:
+def _run(step: Callable[[], object]) -> None:
     with warnings.catch_warnings(action="ignore"):  # they would be about the made-up data
         step()
     if unsaved_kernels:

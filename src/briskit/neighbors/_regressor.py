@@ -82,4 +82,5 @@ class KNeighborsRegressor(Regressor, _Voting):
 
     def _restore(self) -> None:
         super()._restore()
+        self._check_loaded(len(self._targets) == self.n_samples_fit_, "it lacks some targets")
         self._fit_targets(self._targets)

@@ -19,6 +19,7 @@ class _Voting(_Neighbors):
     """A model that predicts from the targets of the k nearest training rows."""
 
     _rules: ClassVar[Mapping[str, Rule]] = {**_Neighbors._rules, **_WEIGHTS}
+    radius = None
 
     def __init__(
         self,

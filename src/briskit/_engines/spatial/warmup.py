@@ -11,7 +11,12 @@ from briskit._engines.spatial.planner import Planner
 from briskit._engines.spatial.reducers import NearestCollector, WithinCollector
 from briskit._engines.spatial.spaces import DenseSpace, make_space
 
-_NORMS = [("manhattan", {}), ("chebyshev", {}), ("minkowski", {"p": 3}), ("minkowski", {"p": 1.5})]
+_NORMS: list[tuple[str, dict[str, Any]]] = [
+    ("manhattan", {}),
+    ("chebyshev", {}),
+    ("minkowski", {"p": 3}),
+    ("minkowski", {"p": 1.5}),
+]
 _NARROW, _WIDE = 3, 64
 
 
@@ -42,10 +47,9 @@ def warm_up_norms() -> None:
 
 def warm_up_blocks() -> None:
     """Compile whole rows of distances, dense and sparse."""
-    angles = [(name, {}) for name in ("cosine", "correlation")]
     dense = _rows(_WIDE)[:100]
     scattered = sparse.csr_array(dense * (dense > 0.95))
-    for metric, options in [("euclidean", {}), ("jaccard", {}), *angles, *_NORMS]:
+    for metric, options in [("euclidean", {}), ("jaccard", {}), ("cosine", {}), *_NORMS]:
         for X in dense, dense.astype(np.float32), dense[:, :_NARROW], scattered:
             distance_matrix(make_space(X, metric, options), X, np.float64, is_reference=True)
     index = NeighborIndex(scattered, "euclidean", {}, "auto")
