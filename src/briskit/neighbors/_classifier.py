@@ -119,7 +119,7 @@ class KNeighborsClassifier(Classifier, _Voting):
     def _restore(self) -> None:
         super()._restore()
         shape = len(self.classes_) if self.outputs_2d_ else 1, self.n_samples_fit_
-        is_sound = (self._labels.dtype, self._labels.shape) == (np.int64, shape) and all(
+        is_sound = (self._labels.dtype, self._labels.shape) == (np.dtype(np.int64), shape) and all(
             0 <= labels.min() <= labels.max() < len(classes) for classes, labels in self._outputs()
         )
         self._check_loaded(is_sound, "its labels do not match its rows and classes")
