@@ -31,6 +31,8 @@ class Needs:
     """Enough rows for several threads, and few enough to be quick."""
     expected_failed_checks: dict = field(default_factory=dict)
     """Checks of scikit-learn's that cannot apply, each with the reason."""
+    takes_text: bool = False
+    """A fit treats a data frame's text columns as categories."""
 
 
 NEEDS = {

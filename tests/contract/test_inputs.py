@@ -194,7 +194,10 @@ def test_bad_value_is_reported_with_its_column(subject, bad):
         damaged["income"] = pd.Series(
             ["low", "high"] * 30, dtype="str" if bad == "text" else "category"
         )
-    for method in (lambda X: subject.new().fit(X, y), *methods_of(subject.new().fit(frame(X), y))):
+    fit = [lambda X: subject.new().fit(X, y)]
+    if subject.needs.takes_text and bad in ("text", "categories"):
+        fit.pop()(damaged)  # text is still refused where the fit had numbers
+    for method in (*fit, *methods_of(subject.new().fit(frame(X), y))):
         if bad == "NaN" and subject.tags.input_tags.allow_nan:
             method(damaged)
         else:

@@ -11,8 +11,9 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 from briskit._contract.estimator import Estimator
 from tests.contract.subjects import EXPORTS, NEEDS, SUBJECTS, Needs, for_each, namesake
 
-# Array-API dispatch and the experimental callbacks are out of scope.
-OUT_OF_SCOPE = {"set_callbacks"}
+# Array-API dispatch and the experimental callbacks are out of scope, and unused_param is a loop
+# variable that scikit-learn's SVM classes leak.
+OUT_OF_SCOPE = {"set_callbacks", "unused_param"}
 for_each_export = pytest.mark.parametrize("name", EXPORTS)
 for_each_with_namesake = for_each(lambda subject: namesake(subject.name))
 
