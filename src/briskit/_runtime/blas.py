@@ -10,7 +10,7 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
-from threadpoolctl import ThreadpoolController
+from threadpoolctl import OpenBLASController, ThreadpoolController
 
 
 @cache
@@ -18,6 +18,12 @@ def _libraries() -> list[Any]:
     """Return the libraries with a pool of their own, whose limit holds for the whole process."""
     import_module("scipy.linalg")  # it brings a second library
     return ThreadpoolController().select(threading_layer="pthreads").lib_controllers
+
+
+def _set_limit(library: Any, threads: int) -> None:
+    library.set_num_threads(threads)
+    # threadpoolctl would now ignore all other threads, and one of them may end the block.
+    OpenBLASController.clear_controlling_thread()
 
 
 class _SerialBlas:
@@ -33,7 +39,7 @@ class _SerialBlas:
             if self._users == 0:
                 self._limits = [(library, library.num_threads) for library in _libraries()]
                 for library, _ in self._limits:
-                    library.set_num_threads(1)
+                    _set_limit(library, 1)
             self._users += 1
 
     def __exit__(self, *error: object) -> None:
@@ -44,8 +50,7 @@ class _SerialBlas:
 
     def _restore(self) -> None:
         while self._limits:
-            library, limit = self._limits.pop()
-            library.set_num_threads(limit)
+            _set_limit(*self._limits.pop())
 
     def _start_afresh(self) -> None:
         self._lock, self._users = threading.Lock(), 0
