@@ -22,7 +22,7 @@ def _parse_arguments() -> argparse.Namespace:
     add("-k", "--match", default="", help="only workloads whose name matches this expression")
     add("-c", "--contenders", help="only these, with commas between; 'none' just prints")
     add("--budget", default=0.5, type=float, help="seconds of repeats (default: %(default)s)")
-    add("--docs", action="store_true", help="write all stored results into docs/performance.md")
+    add("--docs", action="store_true", help="write all stored results into the README and docs")
     options = parser.parse_args()
     options.family = options.family or os.environ.get("FAMILY", "").split() or family_names()
     if unknown := set(options.family) - set(family_names()):

@@ -13,7 +13,7 @@ from benchmarks.results import Row, mean_speed_ups
 from benchmarks.workloads import BASELINE, OURS
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
-_START, _END = "<!-- benchmarks: start -->", "<!-- benchmarks: end -->"
+README = PAGE.parents[1] / "README.md"
 _LEGEND = (
     "Times are medians. The fastest peer is the fastest of scikit-learn and the others on that "
     'workload. A time marked "worse" came with an answer that failed the check, and unless it is '
@@ -59,21 +59,32 @@ def hardware(rows: list[Row]) -> str:
 
 
 def write_page(families: dict[str, list[Row]]) -> None:
-    """Replace what lies between the page's markers, or add it at the end, and draw the chart."""
-    PAGE.parent.mkdir(exist_ok=True)
+    """Write the tables and the chart of the performance page, and the README's summary."""
     # Start-up is a delay of a fixed length, which a ratio would misrepresent.
-    _draw_chart({name: rows for name, rows in families.items() if name != "startup"})
+    compared = {name: rows for name, rows in families.items() if name != "startup"}
+    _draw_chart(compared)
+    summary = [
+        f"| family | times {BASELINE} | times the fastest peer |",
+        "| --- | ---: | ---: |",
+        *(
+            "| {} | {} | {} |".format(name.replace("_", " "), *map(_ratio, mean_speed_ups(rows)))
+            for name, rows in compared.items()
+        ),
+    ]
+    _replace_marked(README, "\n".join(summary))
     parts = [
-        _START,
         hardware([row for rows in families.values() for row in rows]),
         f"![Speed-up of each family]({PAGE.stem}.svg)",
         _LEGEND,
         *(f"### {family}\n\n{table(rows)}" for family, rows in families.items()),
-        _END,
     ]
-    before, _, rest = (PAGE.read_text(encoding="utf-8") if PAGE.exists() else "").partition(_START)
-    after = rest.partition(_END)[2] or "\n"
-    PAGE.write_text(before + "\n\n".join(parts) + after, encoding="utf-8")
+    _replace_marked(PAGE, "\n\n".join(parts))
+
+
+def _replace_marked(path: Path, text: str) -> None:
+    start, end = "<!-- benchmarks: start -->", "<!-- benchmarks: end -->"
+    before, _, rest = path.read_text(encoding="utf-8").partition(start)
+    path.write_text(f"{before}{start}\n\n{text}\n\n{end}{rest.partition(end)[2]}", encoding="utf-8")
 
 
 def _draw_chart(families: dict[str, list[Row]]) -> None:
