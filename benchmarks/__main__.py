@@ -10,6 +10,8 @@ import sys
 import time
 from pathlib import Path
 
+from threadpoolctl import threadpool_info
+
 from benchmarks import report
 from benchmarks.results import FOLDER, Row, load_rows, results_file
 from benchmarks.workloads import OURS, Skip, family_names, select
@@ -28,6 +30,13 @@ def _parse_arguments() -> argparse.Namespace:
     if unknown := set(options.family) - set(family_names()):
         parser.error(f"there is no family {min(unknown)!r}; choose from {family_names()}")
     return options
+
+
+def _share_blas_kernels() -> None:
+    """Name NumPy's choice to peers whose older OpenBLAS would take a new processor for an old."""
+    for library in threadpool_info():
+        if library["internal_api"] == "openblas":
+            os.environ.setdefault("OPENBLAS_CORETYPE", library["architecture"])
 
 
 def _run_family(family: str, options: argparse.Namespace) -> bool:
@@ -71,6 +80,7 @@ def main() -> int:
     """Run, print and store the benchmarks. Fail if briskit raised or gave a wrong answer."""
     options, started = _parse_arguments(), time.time()
     FOLDER.mkdir(exist_ok=True)
+    _share_blas_kernels()
     finished, shown = True, []
     for family in options.family:
         finished &= _run_family(family, options)
