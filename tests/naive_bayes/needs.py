@@ -1,0 +1,3 @@
+"""Settings for the contract suite."""
+
+NEEDS = {"CategoricalNB": {"settings": {"min_categories": 4}}}
