@@ -1,0 +1,8 @@
+"""Support vector machines."""
+
+from briskit._reexport import reexport
+from briskit.svm._classifier import SVC
+from briskit.svm._regressor import SVR
+
+__all__ = ["SVC", "SVR"]
+__getattr__, __dir__ = reexport(__name__)
