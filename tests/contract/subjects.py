@@ -33,6 +33,8 @@ class Needs:
     """Checks of scikit-learn's that cannot apply, each with the reason."""
     takes_text: bool = False
     """A fit treats a data frame's text columns as categories."""
+    changed_defaults: dict = field(default_factory=dict)
+    """Our defaults, where the namesake's cause a wrong answer. docs/differences.md says why."""
 
 
 NEEDS = {
@@ -76,11 +78,13 @@ class Subject:
         return X, (y + rng.random(n_rows) if is_regressor(self.new()) else y)
 
 
-SUBJECTS = [
+ESTIMATORS = [
     Subject(name)
     for name, value in EXPORTS.items()
     if isinstance(value, type) and issubclass(value, BaseEstimator)
 ]
+SUBJECTS = [subject for subject in ESTIMATORS if subject.tags.input_tags.two_d_array]
+"""Those that take a table. The others are tested in their own packages."""
 
 
 def for_each(condition=lambda subject: True):

@@ -9,7 +9,7 @@ import pytest
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from briskit._contract.estimator import Estimator
-from tests.contract.subjects import EXPORTS, NEEDS, SUBJECTS, Needs, for_each, namesake
+from tests.contract.subjects import ESTIMATORS, EXPORTS, NEEDS, SUBJECTS, Needs, for_each, namesake
 
 # Array-API dispatch and the experimental callbacks are out of scope, and unused_param is a loop
 # variable that scikit-learn's SVM classes leak.
@@ -27,9 +27,13 @@ def public_names(value):
     return {n for n in dir(value) if not n.startswith("_") and hasattr(value, n)} - OUT_OF_SCOPE
 
 
-def assert_takes_the_same(ours, theirs):
+def assert_takes_the_same(ours, theirs, changed_defaults=()):
     """Ours may add parameters, but only optional ones that are given by keyword."""
-    wanted, got = parameters(theirs), parameters(ours)
+    got = parameters(ours)
+    wanted = [
+        (name, kind, repr(changed_defaults[name]) if name in changed_defaults else default)
+        for name, kind, default in parameters(theirs)
+    ]
     names = {name for name, _, _ in wanted}
     extra = [
         p for p in got if p[0] not in names and p[1] == "KEYWORD_ONLY" and "_empty" not in p[2]
@@ -38,12 +42,13 @@ def assert_takes_the_same(ours, theirs):
 
 
 def test_estimators_are_found():
-    assert {"StandardScaler", "KNeighborsClassifier", *NEEDS} <= set(map(repr, SUBJECTS))
+    assert {"StandardScaler", "KNeighborsClassifier", *NEEDS} <= set(map(repr, ESTIMATORS))
 
 
 @pytest.mark.parametrize("name", [name for name in EXPORTS if namesake(name)])
 def test_signature_and_defaults_are_the_namesakes(name):
-    assert_takes_the_same(EXPORTS[name], namesake(name))
+    needs = NEEDS.get(name.partition(".")[2], Needs())
+    assert_takes_the_same(EXPORTS[name], namesake(name), needs.changed_defaults)
 
 
 @for_each_with_namesake

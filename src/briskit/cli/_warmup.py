@@ -68,6 +68,8 @@ def _run(step: Callable[[], object]) -> None:
 
 def _public_steps() -> Iterator[Callable[[], None]]:
     for name, export in own_exports().items():
+        if name.startswith("optimize."):  # it calls users' functions, and has no kernels
+            continue
         for settings in ({}, *_variants(name)):
             yield partial(
                 _use_estimator if hasattr(export, "fit") else _use_function, export, settings
@@ -95,6 +97,8 @@ def _engine_steps() -> list[Callable[[], None]]:
 
 def _use_estimator(cls: type, settings: _Settings) -> None:
     estimator = _call(cls, _REQUIRED, **settings)
+    if not get_tags(estimator).input_tags.two_d_array:
+        return
     forms = _DENSE_FORMS + (_SPARSE_FORMS if get_tags(estimator).input_tags.sparse else ())
     for inputs in _inputs(forms):
         _call(estimator.fit, inputs)
