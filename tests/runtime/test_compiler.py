@@ -39,6 +39,32 @@ def test_one_kernel_serves_each_type_and_still_sees_nan():
     assert mapped_sum(TrialScale(10.0), values) == 1500
 
 
+@kernel(inner=True)
+def square(value):
+    return value * value
+
+
+@kernel(inner=True)
+def sum_squares(values):
+    total = 0.0
+    for i in range(len(values)):
+        total += square(values[i])
+    return total
+
+
+@kernel
+def fourth_power_of_norm(values):
+    return square(sum_squares(values))
+
+
+def test_only_inner_functions_with_loops_are_compiled_on_their_own():
+    assert fourth_power_of_norm(frozen(np.array([3.0, 4.0]))) == 625
+    for function, has_machine_code in ((square, False), (sum_squares, True)):
+        [compiled] = function.overloads.values()
+        address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        assert bool(address) == has_machine_code
+
+
 def test_kernel_types_that_numba_would_confuse_are_refused():
     with pytest.raises(TypeError, match="named TrialShift"):
         kernel_type(type("TrialShift", (), {"__module__": "elsewhere"}))

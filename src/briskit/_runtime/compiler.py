@@ -11,6 +11,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from numba.core.typing.templates import infer_getattr, make_overload_method_template
 
 from briskit._runtime.cache import KernelCache
+from briskit._runtime.linking import LinkOnlyCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Class = TypeVar("Class", bound=type)
@@ -20,7 +21,7 @@ as_index: Callable[[Any], int] = np.intp  # type: ignore[assignment]
 
 # Without Numba's runtime a kernel cannot allocate, and so pays for no reference counts.
 _OPTIONS = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
-_INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True}
+_INNER_OPTIONS = {**_OPTIONS, "no_cpython_wrapper": True, "pipeline_class": LinkOnlyCompiler}
 _kernel_types: dict[str, str] = {}
 _method_arities: dict[str, int] = {}
 
