@@ -1,0 +1,188 @@
+"""A trial's keys: whole numbers that order a node's rows, so that a split is a cut in them.
+
+A numeric column's keys are its codes. If some of its values are missing it has two variants, with
+those last and first. A categorical column has a variant for each line of the targets, which orders
+the categories by their mean. The random splitter's keys are 0 and 1.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from briskit._engines.trees.ranking import value_at
+from briskit._engines.trees.sorting import POSITION, sort_words
+from briskit._engines.trees.workspace import LANES, NO_KEY
+from briskit._primitives.random import child_seed, random_fraction
+from briskit._primitives.vectors import largest_lane, load, repeat, smallest_lane, store, where
+from briskit._primitives.words import gather_words, load_word
+from briskit._runtime.compiler import as_index, kernel
+
+_ENTRIES_PER_SEARCH = 12
+_MEAN_STEPS = 2**31 - 2
+_HIGHEST = np.int32(2**31 - 1)
+
+
+@kernel(inner=True)
+def load_keys(work: Any, trial: Any) -> None:
+    """Fill in the keys of a trial's column and variant. A constant column has no variants."""
+    columns = work.columns
+    column = columns.layout[trial.column]
+    if columns.is_sparse:
+        _scatter_entries(work, trial, column)
+    else:
+        _gather_codes(work, trial, column)
+    trial.n_variants, trial.missing_key = trial.low < trial.high, NO_KEY
+    is_plain = trial.high < column.missing_code and not columns.is_categorical[trial.column]
+    if trial.n_variants and (work.rules.is_random or not is_plain):
+        _recode(work, trial, column.missing_code)
+
+
+@kernel(inline=True)
+def _gather_codes(work: Any, trial: Any, column: Any) -> None:
+    codes, rows, keys, at = work.columns.codes, work.rows, work.keys, trial.offset
+    start, width = column.start, column.width
+    low, high = repeat(_HIGHEST, LANES), repeat(np.int32(0), LANES)
+    for i in range(0, work.node.stride, LANES):
+        chunk = gather_words(codes, start, width, load(rows, i, LANES)) & ((1 << 8 * width) - 1)
+        store(keys, at + i, chunk)
+        low, high = min(low, chunk), max(high, chunk)
+    trial.low, trial.high = smallest_lane(low), largest_lane(high)
+
+
+@kernel(inline=True)
+def _scatter_entries(work: Any, trial: Any, column: Any) -> None:
+    columns, keys, words = work.columns, work.keys, work.words
+    at, size = trial.offset, work.node.size
+    n_found = _find_entries(work, column.first_entry, column.n_entries)
+    low, high = (columns.zero_code, columns.zero_code) if n_found < size else (2**31 - 1, 0)
+    for i in range(0, work.node.stride if n_found else 0, LANES):
+        store(keys, at + i, repeat(np.int32(columns.zero_code), LANES))
+    for n in range(n_found):
+        word = load_word(columns.codes, column.start + (words[n] >> 32) * column.width)
+        keys[at + (words[n] & POSITION)] = code = word & ((1 << 8 * column.width) - 1)
+        low, high = min(low, code), max(high, code)
+    for i in range(size, work.node.stride):
+        keys[at + i] = keys[at]
+    trial.low, trial.high = low, high
+
+
+@kernel(inline=True)
+def _find_entries(work: Any, first: int, n_entries: int) -> int:
+    """List as words the entries of a sparse column in the node's rows, each above its position."""
+    rows, entry_rows, words, size = work.rows, work.columns.entry_rows, work.words, work.node.size
+    n_found, entry, positions = 0, 0, work.positions
+    if n_entries <= _ENTRIES_PER_SEARCH * size:
+        for entry in range(n_entries):
+            row = entry_rows[first + entry]
+            position = min(np.int64(positions[row]), size - 1)
+            words[n_found] = entry << 32 | position
+            n_found += rows[position] == row
+        return n_found
+    for position in range(size):
+        remaining = n_entries - entry
+        while remaining > 1:
+            half = remaining >> 1
+            entry += half * (entry_rows[first + entry + half] <= rows[position])
+            remaining -= half
+        words[n_found] = entry << 32 | position
+        n_found += entry_rows[first + entry] == rows[position]
+    return n_found
+
+
+@kernel(inner=True)
+def _recode(work: Any, trial: Any, missing_code: int) -> None:
+    if work.columns.is_categorical[trial.column]:
+        _order_categories(work, trial, missing_code)
+        return
+    if trial.high == missing_code:
+        _place_missing(work, trial, missing_code)
+    if work.rules.is_random:
+        _cut_at_random(work, trial)
+
+
+@kernel(inline=True)
+def _place_missing(work: Any, trial: Any, missing_code: int) -> None:
+    keys, first, stop = work.keys, trial.offset, trial.offset + work.node.stride
+    highest = repeat(np.int32(0), LANES)
+    for i in range(first, stop, LANES):
+        chunk = load(keys, i, LANES)
+        highest = max(highest, where(chunk == missing_code, 0, chunk))
+    top = largest_lane(highest)
+    key = trial.low - 1 if trial.variant else top + 1
+    for i in range(first, stop, LANES):
+        chunk = load(keys, i, LANES)
+        store(keys, i, where(chunk == missing_code, key, chunk))
+    trial.n_variants, trial.missing_key = 2, key
+    trial.low, trial.high = min(trial.low, key), max(top, key)
+
+
+@kernel(inline=True)
+def _cut_at_random(work: Any, trial: Any) -> None:
+    """Draw a threshold between the extreme values, and a side for missing ones."""
+    columns, keys, rows, at = work.columns, work.keys, work.rows, trial.offset
+    seed, missing_key = child_seed(work.node.seed, 2 + trial.column), trial.missing_key
+    low_key, high_key = trial.low, trial.high - (missing_key != NO_KEY)
+    low = high = 0.0
+    for i in range(work.node.size):
+        if keys[at + i] == low_key:
+            low = value_at(columns, trial.column, rows[i], low_key)
+        if keys[at + i] == high_key:
+            high = value_at(columns, trial.column, rows[i], high_key)
+    share = random_fraction(seed, as_index(0))
+    threshold = low * (1 - share) + high * share
+    trial.threshold = threshold = threshold if low <= threshold < high else low
+    missing_side = low == high or random_fraction(seed, as_index(1)) < 0.5
+    for i in range(at, at + work.node.stride):
+        if keys[i] == missing_key:
+            keys[i] = missing_side
+        else:
+            keys[i] = value_at(columns, trial.column, rows[i - at], keys[i]) > threshold
+    trial.low, trial.high, trial.n_variants = 0, 1, 1
+    trial.missing_key = NO_KEY if missing_key == NO_KEY else np.int64(missing_side)
+
+
+@kernel(inline=True)
+def _order_categories(work: Any, trial: Any, missing_code: int) -> None:
+    """Key the categories by their mean. With one line, the best subset is then a cut."""
+    node, keys, words, sums = work.node, work.keys, work.words, work.category_sums
+    count = _sum_categories(work, trial)
+    seed, is_random = child_seed(node.seed, 2 + trial.column), work.rules.is_random
+    low, high = np.inf, -np.inf
+    for n in range(count):
+        at = 2 * work.categories[n]
+        mean = random_fraction(seed, at + 1) if is_random else sums[at + 1] / sums[at]
+        sums[at + 1], low, high = mean, min(low, mean), max(high, mean)
+    for n in range(count):
+        at = 2 * work.categories[n]
+        step = (sums[at + 1] - low) / (high - low) * _MEAN_STEPS if low < high else 0.0
+        words[n] = int(step + 0.25) << 32 | work.categories[n]
+        sums[at] = sums[at + 1] = 0
+    first = sort_words(work, count, as_index(_MEAN_STEPS))
+    cut = random_fraction(seed, as_index(0)) * (count - 1)
+    for n in range(count):
+        code = words[first + n] & POSITION
+        work.category_keys[code] = key = np.int64(n > cut) if is_random else n
+        trial.missing_key = key if code == missing_code else trial.missing_key
+    for i in range(trial.offset, trial.offset + node.stride):
+        keys[i] = work.category_keys[keys[i]]
+    work.cursor.n_categories, trial.low, trial.high = count, 0, 1 if is_random else count - 1
+    is_two_classes = node.by_class and node.n_lines == 2
+    trial.n_variants = 1 if is_random or count == 2 or is_two_classes else node.n_lines
+
+
+@kernel(inline=True)
+def _sum_categories(work: Any, trial: Any) -> int:
+    """List the categories that are present, with their weights and their sums in one line."""
+    node, keys, sums, weights = work.node, work.keys, work.category_sums, work.weights
+    count, slot = 0, work.line_slots[trial.variant]
+    first = slot * work.targets.n_outputs // work.targets.n_slots * node.stride
+    for i in range(node.size):
+        code = keys[trial.offset + i]
+        work.categories[count] = code
+        count += sums[2 * code] == 0
+        sums[2 * code] += weights[i]
+        if node.by_class:
+            sums[2 * code + 1] += weights[i] * (work.slots[first + i] == slot)
+        else:
+            sums[2 * code + 1] += work.amounts[first + i]
+    return count

@@ -1,0 +1,293 @@
+"""The descent of rows to their leaves.
+
+A batch of (row, tree) pairs takes each step together, without a branch, so that the processor
+overlaps their reads. Many rows go through one tree at a time, and a few through many trees.
+"""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskit._engines.sparse_lines import Lines, lines_of
+from briskit._engines.trees.forest import Forest
+from briskit._primitives.references import by_reference
+from briskit._primitives.vectors import load, store
+from briskit._primitives.words import choose_evenly
+from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.compiler import as_index, kernel
+from briskit._runtime.threads import blocks, run_tasks
+
+_BATCH = 256
+_STEPS_PER_ROUND = 3
+_BLOCK_VALUES = 1 << 17
+_MOST_PAIRS = 1 << 22
+_SECONDS_PER_STEP = 1e-9
+_MASK_BITS = 64
+
+_NO_LINES = Lines(
+    frozen(np.empty(0, np.int64)), frozen(np.empty(0, np.uint32)), frozen(np.empty(0))
+)
+_NO_BAGS = frozen(np.empty((0, 0), np.uint8))
+_NO_SUMS, _NO_LEAVES = np.empty(0), np.empty(0, np.int64)
+
+
+class _Routes(NamedTuple):
+    nodes: Array
+    missing_left: Array
+    starts: Array
+    values: Array
+    n_slots: int
+    is_categorical: Array
+    """Empty if no split is."""
+    low_members: Array
+    """For each node, its members below 64 as bits."""
+    high_members: Array
+    """All other members, each below its node's number, sorted."""
+
+
+class _Descent(NamedTuple):
+    routes: _Routes
+    n_rows: int
+    n_columns: int
+    values: Array
+    """The rows, flat. If they are sparse, a view of ``spread``."""
+    lines: Lines
+    spread: Array
+    """Zeros, into which a few sparse rows at a time are written."""
+    bags: Array
+    """If not empty, a bit for each tree and row that says to leave the pair out."""
+    sums: Array
+    leaves: Array
+    """Filled if ``sums`` is empty."""
+    batch: Array
+
+
+# The parts of a batch. The last three hold only the pairs that are still descending.
+_ROW, _TREE, _LEAF, _PAIR, _NODE, _OFFSET = range(0, 6 * _BATCH, _BATCH)
+
+
+class Predictor:
+    """Answers from a forest, for float arrays or canonical CSR matrices that have its columns."""
+
+    def __init__(self, forest: Forest) -> None:
+        self.forest = forest
+        self._routes = _Routes(
+            frozen(forest.nodes),
+            frozen(forest.missing_left),
+            frozen(forest.starts),
+            frozen(forest.values).reshape(-1),
+            forest.values.shape[1],
+            *_index_members(forest),
+        )
+        depth = (len(forest.nodes) // forest.n_trees).bit_length() + 4
+        self._seconds_per_row = forest.n_trees * depth * _SECONDS_PER_STEP
+
+    def sums(self, X: Any, bags: Array = _NO_BAGS) -> Array:
+        """Return the sums of the leaves' values. ``bags`` has each tree's rows to omit, as bits."""
+        sums = np.zeros((X.shape[0], self._routes.n_slots))
+        self._run(X, bags, sums)
+        return sums
+
+    def leaves(self, X: Any) -> Array:
+        """Return the number of each row's leaf in each tree."""
+        leaves = np.empty((X.shape[0], self.forest.n_trees), np.int64)
+        self._run(X, _NO_BAGS, leaves)
+        return leaves
+
+    def paths(self, X: Any) -> tuple[Array, Array]:
+        """Return the nodes that each row passes, and where each row's list starts."""
+        leaves = self.leaves(X) + self.forest.starts[:-1]
+        starts = np.append(0, (self.forest.depths()[leaves] + 1).sum(axis=1).cumsum())
+        passed = np.empty(starts[-1], np.int64)
+        _list_paths(self._routes.nodes, self._routes.starts, leaves, passed)
+        return passed, starts
+
+    def _run(self, X: Any, bags: Array, out: Array) -> None:
+        n_rows, n_columns = X.shape
+        lines = None if type(X) is np.ndarray else lines_of(X)
+
+        def descend_block(rows: slice) -> None:
+            n_block, flat = rows.stop - rows.start, out[rows].reshape(-1)
+            if lines is None:
+                source = frozen(X[rows], np.float64).reshape(-1), _NO_LINES, _NO_SUMS
+            else:
+                spread = np.zeros(min(n_block, max(1, 8 * _BLOCK_VALUES // n_columns)) * n_columns)
+                starts = lines.starts[rows.start : rows.stop + 1]
+                source = frozen(spread), lines._replace(starts=starts), spread
+            block_bags = (
+                frozen(bags[:, rows.start // 8 : rows.stop // 8 + 1]) if bags.size else bags
+            )
+            outputs = (flat, _NO_LEAVES) if out.dtype.kind == "f" else (_NO_SUMS, flat)
+            batch = np.empty(6 * _BATCH, np.uint32)
+            sizes = n_block, n_columns
+            _descend(_Descent._make([self._routes, *sizes, *source, block_bags, *outputs, batch]))
+
+        seconds = n_rows * self._seconds_per_row
+        if n_rows <= 8:
+            descend_block(slice(0, n_rows))
+            return
+        # Each block fetches every tree anew, so blocks are larger than the nearest cache.
+        width = n_columns if lines is None else 1 + len(lines.values) // n_rows
+        most = min(_BLOCK_VALUES // width, _MOST_PAIRS // self.forest.n_trees)
+        n_blocks = max(-(-n_rows // max(most, _BATCH)), 2 if seconds > 2e-4 else 1)
+        n_blocks += n_blocks % 2 * (n_blocks > 1)
+        run_tasks(descend_block, blocks(n_rows, (n_rows // n_blocks + 8) & -8), seconds=seconds)
+
+
+def _index_members(forest: Forest) -> tuple[Array, Array, Array]:
+    if not len(forest.members):
+        return frozen(np.empty(0, bool)), frozen(_NO_LEAVES), frozen(_NO_LEAVES)
+    owners, members = np.arange(len(forest.nodes)).repeat(forest.member_counts()), forest.members
+    is_low, masks = members < _MASK_BITS, np.zeros(len(forest.nodes), np.int64)
+    np.bitwise_or.at(masks, owners[is_low], np.int64(1) << members[is_low])
+    others = np.sort(np.append(owners[~is_low] << 32 | members[~is_low], -1))
+    return frozen(forest.is_categorical), frozen(masks), frozen(others)
+
+
+@kernel
+def _descend(whole: _Descent) -> None:
+    job = by_reference(whole)
+    n_trees, is_sparse = len(job.routes.starts) - 1, len(job.lines.starts) > 0
+    n_held = len(job.values) // job.n_columns
+    for first in range(0, job.n_rows, n_held):
+        stop = min(first + n_held, job.n_rows)
+        if is_sparse:
+            _spread_rows(job, first, stop, 1.0)
+        is_plain = not (len(job.routes.is_categorical) or _has_nan(job, first, stop))
+        tree, row = as_index(0), first
+        while tree < n_trees:
+            count = as_index(0)
+            while tree < n_trees and count < _BATCH:
+                end = min(stop, row + _BATCH - count)
+                count = _enlist(job, tree, row, end, first, count)
+                tree, row = (tree + 1, first) if end == stop else (tree, end)
+            _walk(job, count, is_plain)
+            _deliver(job, count)
+        if is_sparse:
+            _spread_rows(job, first, stop, 0.0)
+
+
+@kernel(inline=True)
+def _spread_rows(job: Any, first: int, stop: int, keep: float) -> None:
+    lines = job.lines
+    for row in range(first, stop):
+        at = (row - first) * job.n_columns
+        for entry in range(lines.starts[row], lines.starts[row + 1]):
+            job.spread[at + lines.positions[entry]] = lines.values[entry] if keep else 0
+
+
+@kernel(inline=True)
+def _has_nan(job: Any, first: int, stop: int) -> bool:
+    values, start, end = job.values, 0, len(job.values)
+    if len(job.lines.starts):
+        values, start, end = job.lines.values, job.lines.starts[first], job.lines.starts[stop]
+    found = False
+    for i in range(start, end):
+        found |= np.isnan(values[i])
+    return found
+
+
+@kernel(inline=True)
+def _enlist(job: Any, tree: int, start: int, stop: int, first_held: int, count: int) -> int:
+    batch, root, bags, n_columns = job.batch, job.routes.starts[tree], job.bags, job.n_columns
+    for row in range(start, stop):
+        batch[_ROW + count], batch[_TREE + count], batch[_PAIR + count] = row, tree, count
+        batch[_NODE + count], batch[_OFFSET + count] = root, (row - first_held) * n_columns
+        count += 1 - (bags[tree, row >> 3] >> (row & 7) & 1) if len(bags) else 1
+    return count
+
+
+@kernel(inline=True)
+def _walk(job: Any, count: int, is_plain: bool) -> None:
+    """Take a few steps at a time, and then drop the pairs that have reached a leaf."""
+    batch, nodes, values = job.batch, job.routes.nodes, job.values
+    while count:
+        for _ in range(_STEPS_PER_ROUND):
+            if is_plain:
+                for i in range(count):
+                    at = batch[_NODE + i]
+                    node = nodes[at]
+                    goes_left = values[np.int64(batch[_OFFSET + i]) + node.column] <= node.threshold
+                    batch[_NODE + i] = at + choose_evenly(goes_left, np.uint32(1), node.skip)
+            else:
+                _step_with_care(job, count)
+        remaining = 0
+        for i in range(count):
+            at, pair, offset = batch[_NODE + i], batch[_PAIR + i], batch[_OFFSET + i]
+            batch[_LEAF + np.int64(pair)] = batch[_NODE + remaining] = at
+            batch[_PAIR + remaining], batch[_OFFSET + remaining] = pair, offset
+            remaining += nodes[at].skip != 0
+        count = remaining
+
+
+@kernel(inline=True)
+def _step_with_care(job: Any, count: int) -> None:
+    """Take one step where there may be missing values or categories."""
+    batch, routes, values, nodes = job.batch, job.routes, job.values, job.routes.nodes
+    missing_left, masks = routes.missing_left, routes.low_members
+    is_categorical = routes.is_categorical
+    for i in range(count):
+        at = batch[_NODE + i]
+        node = nodes[at]
+        value = values[np.int64(batch[_OFFSET + i]) + node.column]
+        goes_left = (value <= node.threshold) | (np.isnan(value) & missing_left[at])
+        if len(is_categorical):
+            has_members = is_categorical[node.column] & (node.skip != 0)
+            code = as_index(choose_evenly(has_members & (value >= 0), value, -1.0))
+            is_member = (masks[at] >> (code & 63) & 1 != 0) & (code >= 0)
+            if code >= _MASK_BITS:
+                is_member = _holds(routes.high_members, as_index(at) << 32 | code)
+            goes_left = choose_evenly(has_members, is_member != missing_left[at], goes_left)
+        batch[_NODE + i] = at + choose_evenly(goes_left, np.uint32(1), node.skip)
+
+
+@kernel(inline=True)
+def _holds(words: Array, word: int) -> bool:
+    at, remaining = 0, len(words)
+    while remaining > 1:
+        half = remaining >> 1
+        at += half * (words[at + half] <= word)
+        remaining -= half
+    return words[at] == word
+
+
+@kernel(inline=True)
+def _deliver(job: Any, count: int) -> None:
+    """Each row meets the trees in their order, so its sum does not depend on the batches."""
+    batch, routes, sums = job.batch, job.routes, job.sums
+    values, n_slots = routes.values, routes.n_slots
+    if not len(sums):
+        for i in range(count):
+            tree = np.int64(batch[_TREE + i])
+            at = np.int64(batch[_ROW + i]) * (len(routes.starts) - 1) + tree
+            job.leaves[at] = batch[_LEAF + i] - routes.starts[tree]
+        return
+    for i in range(count):
+        at, source = batch[_ROW + i] * n_slots, batch[_LEAF + i] * n_slots
+        for slot in range(0, n_slots - 1, 2):
+            store(sums, at + slot, load(sums, at + slot, 2) + load(values, source + slot, 2))
+        if n_slots & 1:
+            sums[at + n_slots - 1] += values[source + n_slots - 1]
+
+
+@kernel
+def _list_paths(nodes: Array, starts: Array, leaves: Array, passed: Array) -> None:
+    count = 0
+    for row in range(len(leaves)):
+        for tree in range(leaves.shape[1]):
+            at, leaf = starts[tree], leaves[row, tree]
+            while at <= leaf:
+                passed[count] = at
+                count += 1
+                at += nodes[at].skip if at < leaf and at + nodes[at].skip <= leaf else 1
+
+
+@kernel
+def elect(sums: Array, first: int, n_classes: int, winners: Array) -> None:
+    """Find each row's greatest of some slots. A tie goes to the lowest."""
+    for row in range(len(sums)):
+        winner, most = 0, sums[row, first]
+        for label in range(1, n_classes):
+            winner = choose_evenly(sums[row, first + label] > most, label, winner)
+            most = max(most, sums[row, first + label])
+        winners[row] = winner

@@ -1,0 +1,116 @@
+"""What the classification tree and the regression tree share."""
+
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import clone
+from sklearn.utils import Bunch
+from sklearn.utils.metadata_routing import UNUSED
+
+from briskit._engines.trees.forest import Forest
+from briskit._engines.trees.pruning import pruning_path
+from briskit._engines.trees.sampling import weighted_sample
+from briskit._runtime.arrays import Array, frozen
+from briskit.tree._growing import _Grown
+from briskit.tree._model import path_matrix
+from briskit.tree._structure import Tree
+from briskit.tree._training import Training, columns_to_try, new_builder, weigh_classes
+
+NOT_METADATA = {"check_input": UNUSED}
+
+
+class _DecisionTree(_Grown):
+    """A binary tree, grown by the CART method."""
+
+    __metadata_request__fit: ClassVar[dict[str, str]] = NOT_METADATA
+    __metadata_request__predict: ClassVar[dict[str, str]] = NOT_METADATA
+    class_weight: Any = None
+    max_features: Any
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, check_input: bool = True) -> Self:
+        """Grow the tree.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows. NaN marks a missing value.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts. A row of weight 0 is left out.
+        check_input : bool, default=True
+            Has no effect: the input is always checked.
+
+        Returns
+        -------
+        self
+            The fitted tree.
+        """
+        self._check_parameters()
+        self._fit_alone(X, y, sample_weight)
+        return self
+
+    @property
+    def tree_(self) -> Tree:
+        """The nodes, as read-only arrays."""
+        predictor = self._fitted_predictor()
+        if "tree" not in self._views:
+            n_classes = np.array([len(c) for c in self._class_lists()] or [1] * self.n_outputs_)
+            self._views["tree"] = Tree(predictor, n_classes, self.categories_)
+        return self._views["tree"]
+
+    def get_depth(self) -> int:
+        """Return the greatest number of splits between the root and a leaf."""
+        return self.tree_.max_depth
+
+    def get_n_leaves(self) -> int:
+        """Return the number of leaves."""
+        return self.tree_.n_leaves
+
+    def apply(self, X: Any, check_input: bool = True) -> Array:
+        """Return the number of the leaf of each row of X; check_input has no effect."""
+        predictor, queries = self._read_queries(X)
+        return predictor.leaves(queries).reshape(-1)
+
+    def decision_path(self, X: Any, check_input: bool = True) -> Any:
+        """Return a sparse table of the nodes that each row of X passes; check_input is unused."""
+        return path_matrix(*self._read_queries(X))
+
+    def cost_complexity_pruning_path(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        """Return the values of ``ccp_alpha`` at which a tree grown on these rows loses a branch.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix} of shape (n_samples, n_features)
+            The training rows.
+        y : array-like of shape (n_samples,) or (n_samples, n_outputs)
+            Their targets.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        Bunch
+            ``ccp_alphas``, rising from 0, and the leaves' total ``impurities`` at each.
+        """
+        unpruned = clone(self).set_params(ccp_alpha=0.0).fit(X, y, sample_weight)
+        path = pruning_path(unpruned._predictor.forest)
+        return Bunch(ccp_alphas=path.alphas, impurities=path.impurities)
+
+    def _grow(self, training: Training, seed: int) -> Forest:
+        n_rows, n_columns = training.X.shape
+        weights = weigh_classes(self.class_weight, training, training.weights)
+        weights = np.ones(n_rows) if weights is None else weights.copy()
+        sample, size = weighted_sample(weights, frozen(np.arange(n_columns)), n_rows)
+        return new_builder(self, training, n_columns).grow(sample, size, seed)
+
+    def _plant(self, forest: Forest, training: Training, seed: int) -> None:
+        self._hold(forest)
+
+    def _hold(self, forest: Forest) -> None:
+        super()._hold(forest)
+        self.max_features_ = columns_to_try(self.max_features, self.n_features_in_)
+
+    def _restore(self) -> None:
+        super()._restore()
+        self._check_loaded(self._predictor.forest.n_trees == 1, "its nodes are not one tree")

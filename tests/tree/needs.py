@@ -1,0 +1,4 @@
+NEEDS = {
+    "DecisionTreeClassifier": {"takes_text": True},
+    "DecisionTreeRegressor": {"takes_text": True},
+}
