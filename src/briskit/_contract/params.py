@@ -69,6 +69,11 @@ def real(low: float = -math.inf, high: float = math.inf, ends: str = "[]") -> Ru
 NONE = Rule("None", lambda value: value is None)
 BOOLEAN = instance_of((bool, np.bool_), "True or False")
 CALLABLE = Rule("a function", callable)
+ARRAY = Rule(
+    "an array",
+    lambda value: hasattr(value, "__len__") and not isinstance(value, str | bytes | Mapping),
+)
+VERBOSE = integer(0) | BOOLEAN
 N_JOBS = NONE | Rule("a non-zero integer", lambda value: isinstance(value, Integral) and value != 0)
 
 

@@ -113,6 +113,11 @@ def encode(rows: Rows, frame: Frame, bits: int) -> Codes:
     return codes
 
 
+def words_by_row(codes: Codes) -> Array:
+    """Return a copy of the codes with one line for each row, as queries are read."""
+    return codes.panels.transpose(0, 2, 1).copy().reshape(-1, codes.panels.shape[1])
+
+
 @kernel(inner=True)
 def _transpose_panel(
     values: Array, factors: Array, frame: Frame, first_row: int, out: Array, codes: Codes

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskit._engines.spatial.codes import PANEL_ROWS, Frame, encode
+from briskit._engines.spatial.codes import PANEL_ROWS, Frame, encode, words_by_row
 from briskit._engines.spatial.codings import FloatCoding, IntegerCoding, Margins
 from briskit._engines.spatial.reducers import Collector
 from briskit._engines.spatial.rows import Rows
@@ -118,8 +118,7 @@ class Screen:
 
     def _encode_queries(self, queries: Rows) -> Margins:
         codes = encode(queries, self._frame, self._coding.bits)
-        words = codes.panels.transpose(0, 2, 1).copy().reshape(-1, codes.panels.shape[1])
-        margins = self._coding.margins(codes, words)
+        margins = self._coding.margins(codes, words_by_row(codes))
         # A cosine is only known to within its noise, which can reorder pairs that the embedding
         # tells apart.
         margins.high[:] += 8 * self._formula.noise * self._total_scale()

@@ -147,13 +147,14 @@ def make_space(X: Any, metric: Any, options: Mapping[str, Any]) -> Space:
     if options and (unknown := options.keys() - _option_names(metric)):
         raise ValueError(f"The metric {metric!r} has no option {min(unknown)!r}; leave it out.")
     compiled = COMPILED[metric](X, **options)
-    if (
-        sparse.issparse(X)
-        and compiled.sparse_rows
-        and X.nnz < _DENSE_FROM * X.shape[0] * X.shape[1]
-    ):
+    if compiled.sparse_rows and is_mostly_zeros(X):
         return SparseSpace(X, compiled.formula, compiled.sparse_rows)
     return DenseSpace(X, compiled)
+
+
+def is_mostly_zeros(X: Any) -> bool:
+    """Return whether X is a sparse matrix that is quicker to work on as it is than made dense."""
+    return sparse.issparse(X) and X.nnz < _DENSE_FROM * X.shape[0] * X.shape[1]
 
 
 def query_batches(space: Space, X: Any) -> Iterable[Any]:

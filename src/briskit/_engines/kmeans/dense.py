@@ -1,0 +1,142 @@
+"""Dense rows, measured pair by pair in float64."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from briskit._primitives.vectors import convert, load, multiply_add, repeat, store, sum_lanes
+from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.compiler import kernel
+from briskit._runtime.threads import blocks, run_tasks
+
+_LANES = 16
+_BLOCK_VALUES = 1 << 17
+_MOST_PARTIAL_SUMS = 16
+
+
+class DensePoints:
+    """Dense rows with no set-up, which suits small jobs."""
+
+    estimate_type: Any = np.float64
+
+    def __init__(self, X: Array) -> None:
+        self.values = frozen(X)
+        self.n_rows, self.n_stored = len(X), X.size
+
+    def take(self, rows: Array) -> Array:
+        """Return some rows in float64."""
+        return self.values[rows].astype(np.float64)
+
+    def estimator(self, centres: Array) -> Callable[[slice, Array], None]:
+        """Return a function that writes a block's columns of a table of squared distances."""
+        centres = frozen(centres)
+        return lambda block, out: _measure_all(self.values, block.start, block.stop, centres, out)
+
+    def labeller(self) -> Callable[[Array], Array]:
+        """Return a function from centres to each row's nearest. Ties go to the lowest index."""
+
+        def label(centres: Array) -> Array:
+            labels = np.empty(self.n_rows, np.int32)
+            _label_all(self.values, frozen(centres), labels)
+            return labels
+
+        return label
+
+    def squared_distances(self, centres: Array, labels: Array) -> Array:
+        """Return the squared distance from each row to the centre that it is labelled with."""
+        centres, labels, out = frozen(centres), frozen(labels), np.empty(self.n_rows)
+        run_tasks(
+            lambda block: _measure_own(self.values[block], centres, labels[block], out[block]),
+            blocks(self.n_rows, _BLOCK_VALUES // centres.shape[1]),
+            seconds=self.n_stored * 4e-10 + self.n_rows * 1e-9,
+        )
+        return out
+
+    def sum_moves(
+        self, rows: Array, before: Array, after: Array, weights: Array, centres: Array
+    ) -> Array:
+        """Return what moving some rows adds to each cluster's weighted offsets from its centre.
+
+        Each row goes from its label ``before``, or from nowhere if that is -1, to that ``after``.
+        """
+        before, after, weights, centres = map(frozen, (before, after, weights, centres))
+
+        def sum_part(part: slice) -> Array:
+            sums = np.zeros(centres.shape)
+            _sum_moves(self.values, frozen(rows[part]), before, after, weights, centres, sums)
+            return sums
+
+        n_clusters, n_columns = centres.shape
+        length = max(_BLOCK_VALUES // (n_columns + 8), 8 * n_clusters)
+        parts = blocks(len(rows), max(length, len(rows) // _MOST_PARTIAL_SUMS + 1))
+        first, *others = run_tasks(sum_part, parts, seconds=len(rows) * (n_columns + 8) * 5e-10)
+        for sums in others:
+            first += sums
+        return first
+
+
+@kernel(inline=True)
+def squared_distance(x: Array, centre: Array) -> float:
+    """Return the squared distance, rounded alike on every route, so that ties are the same."""
+    whole, total = len(x) - len(x) % _LANES, 0.0
+    if whole:
+        totals = repeat(0.0, _LANES)
+        for column in range(0, whole, _LANES):
+            gaps = convert(load(x, column, _LANES), np.float64) - load(centre, column, _LANES)
+            totals = multiply_add(gaps, gaps, totals)
+        total = sum_lanes(totals)
+    for column in range(whole, len(x)):
+        gap = x[np.uint64(column)] - centre[np.uint64(column)]
+        total += gap * gap
+    return total
+
+
+@kernel
+def _measure_all(values: Array, start: int, stop: int, centres: Array, out: Array) -> None:
+    for row in range(start, stop):
+        for centre in range(len(centres)):
+            out[centre, row] = squared_distance(values[row], centres[centre])
+
+
+@kernel
+def _label_all(values: Array, centres: Array, labels: Array) -> None:
+    for row in range(len(values)):
+        least, label = np.inf, 0
+        for centre in range(len(centres)):
+            total = squared_distance(values[row], centres[centre])
+            label, least = centre if total < least else label, min(total, least)
+        labels[row] = label
+
+
+@kernel
+def _measure_own(values: Array, centres: Array, labels: Array, out: Array) -> None:
+    for row in range(len(values)):
+        out[row] = squared_distance(values[row], centres[np.uint32(labels[row])])
+
+
+@kernel(inline=True)
+def _add_offset(x: Array, centre: Array, weight: float, sums: Array) -> None:
+    whole = len(x) - len(x) % 8
+    for column in range(0, whole, 8):
+        offsets = convert(load(x, column, 8), np.float64) - load(centre, column, 8)
+        store(sums, column, multiply_add(offsets, weight, load(sums, column, 8)))
+    for column in range(whole, len(x)):
+        at = np.uint64(column)
+        sums[at] += (x[at] - centre[at]) * weight
+
+
+@kernel
+def _sum_moves(
+    values: Array,
+    rows: Array,
+    before: Array,
+    after: Array,
+    weights: Array,
+    centres: Array,
+    sums: Array,
+) -> None:
+    for row in rows:
+        _add_offset(values[row], centres[after[row]], weights[row], sums[after[row]])
+        if before[row] >= 0:
+            _add_offset(values[row], centres[before[row]], -weights[row], sums[before[row]])

@@ -1,0 +1,5 @@
+RANDOM_STARTS = dict.fromkeys(
+    (f"check_sample_weight_equivalence_on_{form}_data" for form in ("dense", "sparse")),
+    "the check shuffles the rows, which changes the random start; given starts are tested instead",
+)
+NEEDS = {"KMeans": {"expected_failed_checks": RANDOM_STARTS}}
