@@ -90,13 +90,12 @@ def bit_length(number: Any) -> Any:
 
 
 @primitive
-def choose_evenly(condition: Any, chosen: Any, otherwise: Any) -> Any:
-    """Choose between scalars by a condition too random to predict, so never with a branch."""
-    result = types.unliteral(chosen)
+def all_ones_if(condition: Any) -> Any:
+    """Return -1 or 0, to choose by a condition that is too random for a branch."""
 
-    def generate(context: Any, builder: Any, test: Any, first: Any, second: Any) -> Any:
-        choice = builder.select(test, first, context.cast(builder, second, otherwise, result))
-        choice.set_metadata("unpredictable", builder.module.add_metadata([]))
-        return choice
+    def generate(context: Any, builder: Any, test: Any) -> Any:
+        # Empty assembly hides the mask's origin, or LLVM would turn its use back into a branch.
+        mask = builder.sext(test, ir.IntType(64))
+        return builder.asm(ir.FunctionType(mask.type, [mask.type]), "", "=r,0", [mask], False)
 
-    return result, generate
+    return types.int64, generate

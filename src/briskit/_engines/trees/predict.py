@@ -11,8 +11,8 @@ import numpy as np
 from briskit._engines.sparse_lines import Lines, lines_of
 from briskit._engines.trees.forest import Forest
 from briskit._primitives.references import by_reference
-from briskit._primitives.vectors import load, store
-from briskit._primitives.words import choose_evenly
+from briskit._primitives.vectors import Vector, load, repeat, store
+from briskit._primitives.words import all_ones_if
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import as_index, kernel
 from briskit._runtime.threads import blocks, run_tasks
@@ -37,6 +37,8 @@ class _Routes(NamedTuple):
     starts: Array
     values: Array
     n_slots: int
+    first_steps: int
+    """The depth of a balanced tree of the usual size, which few rows fall short of."""
     is_categorical: Array
     """Empty if no split is."""
     low_members: Array
@@ -71,16 +73,17 @@ class Predictor:
 
     def __init__(self, forest: Forest) -> None:
         self.forest = forest
+        depth = (len(forest.nodes) // forest.n_trees).bit_length() - 1
         self._routes = _Routes(
             frozen(forest.nodes),
             frozen(forest.missing_left),
             frozen(forest.starts),
             frozen(forest.values).reshape(-1),
             forest.values.shape[1],
+            depth,
             *_index_members(forest),
         )
-        depth = (len(forest.nodes) // forest.n_trees).bit_length() + 4
-        self._seconds_per_row = forest.n_trees * depth * _SECONDS_PER_STEP
+        self._seconds_per_row = forest.n_trees * (depth + 5) * _SECONDS_PER_STEP
 
     def sums(self, X: Any, bags: Array = _NO_BAGS) -> Array:
         """Return the sums of the leaves' values. ``bags`` has each tree's rows to omit, as bits."""
@@ -189,26 +192,38 @@ def _has_nan(job: Any, first: int, stop: int) -> bool:
 
 @kernel(inline=True)
 def _enlist(job: Any, tree: int, start: int, stop: int, first_held: int, count: int) -> int:
-    batch, root, bags, n_columns = job.batch, job.routes.starts[tree], job.bags, job.n_columns
+    bags = job.bags
+    if not len(bags):
+        for n in range(stop - start):
+            _set_pair(job, count + n, tree, start + n, first_held)
+        return count + stop - start
     for row in range(start, stop):
-        batch[_ROW + count], batch[_TREE + count], batch[_PAIR + count] = row, tree, count
-        batch[_NODE + count], batch[_OFFSET + count] = root, (row - first_held) * n_columns
-        count += 1 - (bags[tree, row >> 3] >> (row & 7) & 1) if len(bags) else 1
+        _set_pair(job, count, tree, row, first_held)
+        count += 1 - (bags[tree, row >> 3] >> (row & 7) & 1)
     return count
+
+
+@kernel(inline=True)
+def _set_pair(job: Any, pair: int, tree: int, row: int, first_held: int) -> None:
+    batch = job.batch
+    batch[_ROW + pair], batch[_TREE + pair], batch[_PAIR + pair] = row, tree, pair
+    batch[_NODE + pair] = job.routes.starts[tree]
+    batch[_OFFSET + pair] = (row - first_held) * job.n_columns
 
 
 @kernel(inline=True)
 def _walk(job: Any, count: int, is_plain: bool) -> None:
     """Take a few steps at a time, and then drop the pairs that have reached a leaf."""
     batch, nodes, values = job.batch, job.routes.nodes, job.values
+    n_steps = job.routes.first_steps
     while count:
-        for _ in range(_STEPS_PER_ROUND):
+        for _ in range(n_steps):
             if is_plain:
                 for i in range(count):
                     at = batch[_NODE + i]
                     node = nodes[at]
                     goes_left = values[np.int64(batch[_OFFSET + i]) + node.column] <= node.threshold
-                    batch[_NODE + i] = at + choose_evenly(goes_left, np.uint32(1), node.skip)
+                    batch[_NODE + i] = _next_node(at, node.skip, goes_left)
             else:
                 _step_with_care(job, count)
         remaining = 0
@@ -217,7 +232,7 @@ def _walk(job: Any, count: int, is_plain: bool) -> None:
             batch[_LEAF + np.int64(pair)] = batch[_NODE + remaining] = at
             batch[_PAIR + remaining], batch[_OFFSET + remaining] = pair, offset
             remaining += nodes[at].skip != 0
-        count = remaining
+        count, n_steps = remaining, _STEPS_PER_ROUND
 
 
 @kernel(inline=True)
@@ -233,12 +248,18 @@ def _step_with_care(job: Any, count: int) -> None:
         goes_left = (value <= node.threshold) | (np.isnan(value) & missing_left[at])
         if len(is_categorical):
             has_members = is_categorical[node.column] & (node.skip != 0)
-            code = as_index(choose_evenly(has_members & (value >= 0), value, -1.0))
+            is_known = has_members & (value >= 0)
+            code = as_index(min(value, 2.0**31) if value > 0 else 0.0) | all_ones_if(not is_known)
             is_member = (masks[at] >> (code & 63) & 1 != 0) & (code >= 0)
             if code >= _MASK_BITS:
                 is_member = _holds(routes.high_members, as_index(at) << 32 | code)
-            goes_left = choose_evenly(has_members, is_member != missing_left[at], goes_left)
-        batch[_NODE + i] = at + choose_evenly(goes_left, np.uint32(1), node.skip)
+            goes_left ^= has_members & (goes_left ^ is_member ^ missing_left[at])
+        batch[_NODE + i] = _next_node(at, node.skip, goes_left)
+
+
+@kernel(inline=True)
+def _next_node(at: int, skip: int, goes_left: bool) -> int:
+    return as_index(at) + 1 + (all_ones_if(not goes_left) & (as_index(skip) - 1))
 
 
 @kernel(inline=True)
@@ -255,19 +276,30 @@ def _holds(words: Array, word: int) -> bool:
 def _deliver(job: Any, count: int) -> None:
     """Each row meets the trees in their order, so its sum does not depend on the batches."""
     batch, routes, sums = job.batch, job.routes, job.sums
-    values, n_slots = routes.values, routes.n_slots
+    n_slots = routes.n_slots
     if not len(sums):
         for i in range(count):
             tree = np.int64(batch[_TREE + i])
             at = np.int64(batch[_ROW + i]) * (len(routes.starts) - 1) + tree
             job.leaves[at] = batch[_LEAF + i] - routes.starts[tree]
         return
+    slot = as_index(0)
+    while slot < n_slots:
+        if slot + 4 <= n_slots:
+            slot += _add_slots(job, count, slot, repeat(0.0, 4), 4)
+        elif slot + 2 <= n_slots:
+            slot += _add_slots(job, count, slot, repeat(0.0, 2), 2)
+        else:
+            slot += _add_slots(job, count, slot, repeat(0.0, 1), 1)
+
+
+@kernel(inline=True)
+def _add_slots(job: Any, count: int, first: int, lanes: Vector, width: int) -> int:
+    batch, sums, values, n_slots = job.batch, job.sums, job.routes.values, job.routes.n_slots
     for i in range(count):
-        at, source = batch[_ROW + i] * n_slots, batch[_LEAF + i] * n_slots
-        for slot in range(0, n_slots - 1, 2):
-            store(sums, at + slot, load(sums, at + slot, 2) + load(values, source + slot, 2))
-        if n_slots & 1:
-            sums[at + n_slots - 1] += values[source + n_slots - 1]
+        at, source = batch[_ROW + i] * n_slots + first, batch[_LEAF + i] * n_slots + first
+        store(sums, at, load(sums, at, lanes) + load(values, source, lanes))
+    return width
 
 
 @kernel
@@ -288,6 +320,6 @@ def elect(sums: Array, first: int, n_classes: int, winners: Array) -> None:
     for row in range(len(sums)):
         winner, most = 0, sums[row, first]
         for label in range(1, n_classes):
-            winner = choose_evenly(sums[row, first + label] > most, label, winner)
+            winner += all_ones_if(sums[row, first + label] > most) & (label - winner)
             most = max(most, sums[row, first + label])
         winners[row] = winner
