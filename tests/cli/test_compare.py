@@ -141,6 +141,13 @@ def test_each_column_gets_its_kind():
     np.testing.assert_array_equal(table.features["rooms"][:4], [3, np.nan, np.nan, 4])
 
 
+def test_row_numbers_are_told_from_years_and_counts():
+    count, shuffled = np.arange(100), np.random.default_rng(0).permutation(100) * 7
+    numbers = {"gapped": count + (count > 9), "later": 5000 - count, "PassengerId": shuffled}
+    frame = houses().assign(**numbers, year=1920 + count, paid=shuffled)
+    assert understand(frame, "sold", (), None).names_of("ignored") == list(numbers)
+
+
 @pytest.mark.parametrize(
     ("labels", "asked", "task"),
     [
@@ -192,6 +199,19 @@ REFUSALS = {
     "decimal commas": (houses().assign(area="12,5"), "--target sold", ["'area'", "'12,5'"]),
     "currency": (houses().assign(area="$12"), "--target sold", ["'area'", "'$12'"]),
     "totals": (f"{CSV}Total,,{houses().price.sum():.2f},".encode(), "--target price", ["totals"]),
+    "rounded totals": (
+        f"{CSV},,{houses().price.sum():.3g},\n,,{houses().price.mean()},".encode(),
+        "--target price",
+        ["totals"],
+    ),
+    "averages": (f"{CSV}Average,90,1500,".encode(), "--target price", ["'Average'"]),
+    "units": (
+        houses().assign(area=lambda f: (f.area // 5).astype(str) + " m²"),
+        "--target sold",
+        ["'area'", "m²"],
+    ),
+    "repeated name": (CSV.replace("area", "price").encode(), "--target price", ["Two columns"]),
+    "short row": (f"{CSV}90,1500,no\n".encode(), "--target sold", ["fewer", "line 102"]),
     "infinity": (with_cell("area", np.inf), "--target sold", ["'area'", "infinity"]),
     "one class": (houses().assign(sold="yes"), "--target sold", ["'sold'", "same"]),
     "one rare class": (

@@ -1,6 +1,7 @@
 """What a data frame holds: which rows are examples, each column's kind, and the task."""
 
 import math
+import re
 from collections.abc import Collection, Hashable
 from dataclasses import dataclass
 from typing import Any
@@ -18,6 +19,12 @@ BLANKS = ("", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<N
 _BLANKS_AMONG_NUMBERS = ("None", "-")
 _DATE = r"\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d\d(?:\d\d)?\b(?![.,]\d)"
 _DRESSED_NUMBER = r"[-+($€£¥\s]*\d[\d.,'\u2019\s\u00a0\u202f]*[-)$€£¥%\s]*"
+_QUANTITY = r"^[-+]?\d[\d.,]*\s*((?:[^\W\d]|°)[\w/°]{0,11})$"
+_SUMMARY = r"(?i)(grand |sub-?)?(totals?|sum|average|mean):?"
+_IDENTIFIER_NAME = r"(?i:(.*[\W_])?(id|index)|unnamed: \d+)|.*[a-z]I[Dd]"
+_YEARS = 1700, 2200
+_SUMMARY_ROWS = 4
+_FEW_QUANTITIES = 10  # so few, as in "36 months" and "60 months", serve well as categories
 
 _MIN_ROWS = 20
 _MIN_CLASS_ROWS = 7  # one for each of five folds, after a fifth is held out
@@ -59,6 +66,7 @@ def understand(
     frame = frame.reset_index(drop=True)
     labels = _parse(frame[target], "or choose another --target").dropna()
     task = task or _tell_task(labels)
+    _check_no_summary(frame.loc[labels.index], labels)
     _check_target(labels, task)
 
     columns, features = {}, {}
@@ -88,11 +96,16 @@ def listing(items: Collection[str], most: int = 8) -> str:
     return ", ".join(list(items)[:most]) + rest
 
 
+def check_distinct(names: pd.Index) -> None:
+    """Raise TableError if two columns have one name."""
+    if names.has_duplicates:
+        raise TableError(f"Two columns are named {names[names.duplicated()][0]!r}. Rename one.")
+
+
 def _check_names(frame: pd.DataFrame, target: Hashable, drop: Collection[Hashable]) -> None:
     names = frame.columns.map(str)
     known = f"The columns are {listing([repr(name[:40]) for name in names], 30)}."
-    if names.has_duplicates:
-        raise TableError(f"Two columns are named {names[names.duplicated()][0]!r}. Rename one.")
+    check_distinct(names)
     if target is None:
         raise TableError(f"Name the column to predict with --target. {known}")
     for name in (target, *drop):
@@ -120,7 +133,7 @@ def _parse(cells: pd.Series, other_cure: str) -> pd.Series:
         filled = text[text.notna() & ~text.isin(_BLANKS_AMONG_NUMBERS)].astype(str)
         numbers = pd.to_numeric(filled, errors="coerce").astype(np.float64)
         looks_numeric = numbers.notna() | filled.str.fullmatch(_DRESSED_NUMBER)
-        if not _mostly(looks_numeric & ~filled.str.match(_DATE)):
+        if not (_mostly(looks_numeric & ~filled.str.match(_DATE)) or _have_one_unit(filled)):
             return text
         if numbers.hasnans:
             raise TableError(
@@ -133,12 +146,26 @@ def _parse(cells: pd.Series, other_cure: str) -> pd.Series:
     return numbers.reindex(cells.index).rename(cells.name)
 
 
+def _have_one_unit(text: pd.Series) -> bool:
+    units = text.str.extract(_QUANTITY)[0].value_counts()
+    return len(units) > 0 and 2 * units.iloc[0] > len(text) and text.nunique() > _FEW_QUANTITIES
+
+
+def _are_row_numbers(values: pd.Series) -> bool:
+    """Return whether the values only tell rows apart, and so may leak how they were sorted."""
+    if not (values.is_unique and (values % 1 == 0).all()):
+        return False
+    steps = np.diff(values) * np.sign(values.iloc[-1] - values.iloc[0])
+    is_count = steps.min() > 0 and _mostly(steps == 1) and not values.between(*_YEARS).all()
+    return is_count or bool(re.fullmatch(_IDENTIFIER_NAME, str(values.name)))
+
+
 def _reason_to_ignore(values: pd.Series, is_alone: bool) -> str:
     filled = values.dropna()
     if filled.empty:
         return "empty"
     if _is_numeric(values):
-        is_count = not is_alone and filled.iloc[0] in (0, 1) and (np.diff(values) == 1).all()
+        is_count = not is_alone and _are_row_numbers(values)
         return "row numbers" if is_count else "constant" if filled.min() == filled.max() else ""
     if values.nunique(dropna=False) == 1:
         return "constant"
@@ -167,8 +194,6 @@ def _check_target(labels: pd.Series, task: str) -> None:
         raise TableError(f"{name} is the same in every row. Choose another --target.")
     if task == REGRESSION and not _is_numeric(labels):
         raise TableError(f"{name} holds text such as {labels.iloc[0][:40]!r}. Leave out --task.")
-    if task == REGRESSION and _ends_with_total(labels.to_numpy()):
-        raise TableError(f"{name} ends with the sum of the rows above. Delete the row of totals.")
     if task == CLASSIFICATION and (
         counts.iloc[1] < _MIN_CLASS_ROWS or _mostly(~labels.duplicated())
     ):
@@ -179,9 +204,21 @@ def _check_target(labels: pd.Series, task: str) -> None:
         )
 
 
-def _ends_with_total(values: Array) -> bool:
-    above = values[:-1]
-    return _mostly(above > 0) and math.isclose(values[-1], above.sum()) and above.min() >= 0
+def _check_no_summary(frame: pd.DataFrame, labels: pd.Series) -> None:
+    """Refuse a row at either end that sums up the others, as its label or its target shows."""
+    n_rows, cure = len(frame), "Delete the rows of totals and averages."
+    if n_rows < _MIN_ROWS:
+        return
+    for row in 0, *range(n_rows - _SUMMARY_ROWS, n_rows):
+        for name, cell in frame.iloc[row].items():
+            is_summary = isinstance(cell, str) and re.fullmatch(_SUMMARY, cell.strip())
+            if is_summary and (frame[name] == cell).sum() == 1:
+                raise TableError(f"A row is labelled {cell!r} in column {name!r}. {cure}")
+        if _is_numeric(labels):
+            value, parts = labels.iloc[row], labels.iloc[:row] if row else labels.iloc[1:]
+            # Displayed values are rounded, so their sum is only near the total.
+            if math.isclose(value, parts.sum(), rel_tol=0.02) and abs(value) > 2 * abs(parts).max():
+                raise TableError(f"One {labels.name!r}, {value:g}, is the sum of the rest. {cure}")
 
 
 def _notes(features: dict[str, Any], labels: pd.Series, task: str, n_unlabelled: int) -> list[str]:
