@@ -97,7 +97,7 @@ def test_learned_metrics_ignore_units_and_offsets(metric):
 @pytest.mark.parametrize("metric", ["dice", "rogerstanimoto", "russellrao", "yule", "jaccard"])
 def test_metrics_of_sets(metric):
     X = table(20, 70) < 0.4
-    np.testing.assert_allclose(pairwise_distances(X, metric=metric), cdist(X, X, metric))
+    np.testing.assert_allclose(pairwise_distances(X, metric=metric), squareform(pdist(X, metric)))
 
 
 def test_missing_values():
@@ -136,3 +136,34 @@ def test_refusals_name_the_cause(arguments, wording):
 def test_matrix_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match=r"32,000\.0 GB"):
         pairwise_distances(np.zeros((2_000_000, 1)))
+
+
+@pytest.mark.parametrize("metric", ["cosine", "correlation", "russellrao"])
+def test_diagonal_is_zero_even_for_an_empty_row(metric):
+    assert not pairwise_distances([[0, 0], [1, 0], [0, 0]], metric=metric).diagonal().any()
+
+
+def test_weighted_correlation():
+    X = np.random.default_rng(0).random((9, 5))
+    options = {"metric": "correlation", "w": [1, 0, 2, 3, 0.5]}
+    np.testing.assert_allclose(pairwise_distances(X, **options), cdist(X, X, **options), atol=1e-14)
+
+
+def test_function_sees_each_pair_of_one_set_once():
+    pairs = []
+    got = pairwise_distances([[1], [2], [4]], metric=lambda a, b: pairs.append(1) or b[0] - a[0])
+    assert (got.tolist(), len(pairs)) == ([[0, 1, 3], [1, 0, 2], [3, 2, 0]], 6)
+
+
+def test_few_queries_get_the_distances_that_many_do():
+    X = np.random.default_rng(0).random((5001, 30))
+    assert (pairwise_distances(X[:2], X) == pairwise_distances(X[:9], X)[:2]).all()
+
+
+def test_function_gets_the_rows_in_their_own_type():
+    X = np.array([[True, True], [True, False]])
+    assert pairwise_distances(X, X[:1], lambda a, b: (a & b).sum()).tolist() == [[2], [1]]
+
+
+def test_squared_norms_may_be_given():
+    assert pairwise_distances([[0, 0]], [[3, 4]], Y_norm_squared=[[25]]) == 5

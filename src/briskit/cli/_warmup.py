@@ -33,6 +33,8 @@ _REQUIRED = {
     "param_distributions": {"n_neighbors": range(1, 20)},
     "param_name": "n_neighbors",
     "param_range": [1, 3],
+    "n_neighbors": 5,
+    "radius": 1.0,
 }
 _METHODS = (
     *("predict", "predict_proba", "decision_function", "score", "transform"),
@@ -124,11 +126,11 @@ def _inputs(forms: tuple[Callable[..., Any], ...]) -> Iterator[_Settings]:
         yield {
             "X": form(X.astype(dtype)),
             "sample_weight": weights,
-            **dict.fromkeys(("y", "y_true", "y_pred"), labels.astype(dtype)),
+            **dict.fromkeys(("y", "y_true", "y_pred", "labels"), labels.astype(dtype)),
         }
 
 
 def _call(function: Callable[..., Any], offered: _Settings, **settings: Any) -> Any:
     """Call a function with those of the offered arguments that it names."""
     named = inspect.signature(function).parameters
-    return function(**{name: offered[name] for name in named if name in offered}, **settings)
+    return function(**{name: offered[name] for name in named if name in offered} | settings)

@@ -8,7 +8,6 @@ from scipy import sparse
 from briskit._contract.distances import METRIC, accepted_by, check_precomputed
 from briskit._contract.inputs import check_matrix
 from briskit._contract.params import BOOLEAN, N_JOBS, check_parameters, one_of
-from briskit._engines.spatial.foreign import callable_measure
 from briskit._engines.spatial.pairwise import distance_matrix
 from briskit._engines.spatial.spaces import make_space
 from briskit._runtime.threads import limit_threads
@@ -62,8 +61,11 @@ def pairwise_distances(
            [5., 0.]])
     """
     check_parameters("pairwise_distances", _RULES, locals())
-    if callable(metric) and not sparse.issparse(X) and not _is_numeric_table(X):
-        return callable_measure(metric, kwds)(_objects(X), _objects(X if Y is None else Y))
+    if callable(metric) and not sparse.issparse(X) and not _is_float_table(X):
+        X = _objects(X)
+        return _measure(X, X if Y is None else _objects(Y), metric, kwds)
+    if metric in ("euclidean", "l2"):  # these would only save time, on a route that loses digits
+        kwds = {name: value for name, value in kwds.items() if not name.endswith("_norm_squared")}
     accept = accepted_by(metric)
     if ensure_all_finite == "allow-nan" or not ensure_all_finite:
         accept = accept._replace(nan=True, infinity=not ensure_all_finite)
@@ -85,7 +87,10 @@ def pairwise_distances(
 def _measure(X: Any, Y: Any, metric: Any, options: dict[str, Any]) -> Any:
     is_single = X.dtype == Y.dtype == np.float32 and metric in _KEEP_FLOAT32
     space = make_space(Y, metric, options)
-    return distance_matrix(space, X, np.float32 if is_single else np.float64, is_reference=X is Y)
+    matrix = distance_matrix(space, X, np.float32 if is_single else np.float64, is_reference=X is Y)
+    if X is Y and isinstance(metric, str) and metric not in ("nan_euclidean", "pyfunc"):
+        np.fill_diagonal(matrix, 0)  # also for a row that has no direction
+    return matrix
 
 
 def _measure_finite_rows(X: Any, Y: Any, metric: str, options: dict[str, Any]) -> Any:
@@ -95,13 +100,14 @@ def _measure_finite_rows(X: Any, Y: Any, metric: str, options: dict[str, Any]) -
         return _measure(X, Y, metric, options)
     distances = np.full((len(in_x), len(in_y)), np.nan)
     if in_x.any() and in_y.any():
-        distances[np.ix_(in_x, in_y)] = _measure(X[in_x], Y[in_y], metric, options)
+        rows = X[in_x]
+        distances[np.ix_(in_x, in_y)] = _measure(rows, rows if X is Y else Y[in_y], metric, options)
     return distances
 
 
-def _is_numeric_table(X: Any) -> bool:
+def _is_float_table(X: Any) -> bool:
     table = _objects(X)
-    return table.ndim == 2 and table.dtype.kind in "fiub"
+    return table.ndim == 2 and table.dtype.kind == "f"
 
 
 def _objects(X: Any) -> Any:

@@ -39,6 +39,7 @@ class _Neighbors(Estimator):
     p: float | None
     metric_params: dict[str, Any] | None
     n_jobs: int | None
+    _rows: Any
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         "n_neighbors": integer(1) | NONE,
@@ -112,6 +113,11 @@ class _Neighbors(Estimator):
 
     def _fit_rows(self, X: Any) -> None:
         self._check_parameters()
+        if isinstance(X, _Neighbors):
+            X._check_fitted()
+            X = X._rows
+        elif hasattr(X, "query_radius"):  # a KDTree or BallTree
+            X = np.asarray(X.data)
         with limit_threads(self.n_jobs):
             rows = check_features(self, X, accepted_by(self.metric), reset=True)
             if self.metric == "precomputed":

@@ -74,9 +74,7 @@ def _minkowski(X: Any, p: float = 2, w: Any = None) -> Metric:
         raise ValueError(f"The Minkowski metric cannot take p={p!r}: it must be above 0.")
     if w is None:
         return _norm(_minkowski_formula(float(p), X.shape[1]))
-    weights = _option_array("w", w, (X.shape[1],))
-    if (weights < 0).any():
-        raise ValueError("The metric's weights w must not be negative.")
+    weights = _column_weights(w, X)
     factors = np.where(weights > 0, weights ** (1 / p), 0)
     return _stretched(X, float(p), lambda rows: rows * factors)
 
@@ -132,6 +130,18 @@ def _angular(X: Any, dense_rows: Any, sparse_rows: Any) -> Metric:
     return Metric(formula, dense_rows, sparse_rows, by_direction=True)
 
 
+def _correlation(X: Any, w: Any = None) -> Metric:
+    if w is None:
+        return _angular(X, centred_rows, row_centred_sparse_rows)
+    weights = _column_weights(w, X)
+
+    def weighted_rows(rows: Array) -> Rows:
+        offsets = np.subtract(rows, rows[:, weights.argmax(), None], dtype=np.float64, order="C")
+        return direction_rows((offsets - np.average(offsets, 1, weights)[:, None]) * weights**0.5)
+
+    return _angular(X, weighted_rows, None)
+
+
 def _adjusted_cosine(X: Any) -> Metric:
     if sparse.issparse(X):
         is_full = np.bincount(X.indices, minlength=X.shape[1]) * 2 > X.shape[0]
@@ -162,7 +172,7 @@ COMPILED: Mapping[str, Callable[..., Metric]] = {
     "mahalanobis": _mahalanobis,
     "haversine": _haversine,
     "cosine": lambda X: _angular(X, direction_rows, direction_sparse_rows),
-    "correlation": lambda X: _angular(X, centred_rows, row_centred_sparse_rows),
+    "correlation": _correlation,
     "adjusted_cosine": _adjusted_cosine,
     "jaccard": lambda X: Metric(distances.Jaccard(), bit_rows, set_sparse_rows),
 }
@@ -179,6 +189,13 @@ def as_dense(X: Any) -> Array:
         "Use a metric with a sparse form, such as 'euclidean', 'manhattan' or 'cosine'.",
     )
     return X.toarray()
+
+
+def _column_weights(w: Any, X: Any) -> Array:
+    weights = _option_array("w", w, (X.shape[1],))
+    if (weights < 0).any():
+        raise ValueError("The metric's weights w must not be negative.")
+    return weights
 
 
 def _option_array(name: str, value: Any, shape: tuple[int, ...]) -> Array:

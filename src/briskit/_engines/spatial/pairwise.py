@@ -4,7 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from briskit._engines.spatial.spaces import DenseSpace, Space, query_batches
+from briskit._engines.spatial.scan import measure_all
+from briskit._engines.spatial.spaces import DenseSpace, ForeignSpace, Space, query_batches
 from briskit._primitives.tiles import TILE_QUERIES
 from briskit._runtime.arrays import Array
 from briskit._runtime.memory import require_memory
@@ -13,6 +14,7 @@ from briskit._runtime.threads import blocks, run_tasks
 _BLOCK_QUERIES = 8 * TILE_QUERIES
 _TASK_SECONDS = 200e-6
 _LONGEST_TASK_SECONDS = 0.1
+_CACHED_BYTES = 1 << 20  # copying more into panels does not pay for a few queries
 _MIRROR_FROM_COLUMNS = 48  # below this, copying a distance costs as much as computing it
 
 
@@ -25,11 +27,13 @@ def distance_matrix(space: Space, X: Any, dtype: Any, *, is_reference: bool) -> 
         "Use NearestNeighbors, which never builds it, or pass fewer rows at a time.",
     )
     matrix, done = np.empty(shape, dtype), 0
-    is_mirrored = (
-        is_reference
-        and isinstance(space, DenseSpace)
-        and space.n_columns * space.metric.formula.cost >= _MIRROR_FROM_COLUMNS
-    )
+    is_mirrored = is_reference and isinstance(space, ForeignSpace)
+    if isinstance(space, DenseSpace):
+        formula = space.metric.formula
+        is_mirrored = is_reference and space.n_columns * formula.cost >= _MIRROR_FROM_COLUMNS
+        is_large = space.rows.values.nbytes > _CACHED_BYTES
+        if shape[0] < TILE_QUERIES and is_large and formula.embedding() is not None:
+            return measure_all(formula, space.rows, space.prepare(X)).astype(dtype, copy=False)
     for batch in query_batches(space, X):
         span = slice(done, done + batch.shape[0])
         _fill_batch(space, space.prepare(batch), matrix, span, is_mirrored)
@@ -37,17 +41,17 @@ def distance_matrix(space: Space, X: Any, dtype: Any, *, is_reference: bool) -> 
     return matrix
 
 
-def _fill_batch(space: Space, queries: Any, matrix: Array, span: slice, is_mirrored: bool) -> None:
+def _fill_batch(space: Any, queries: Any, matrix: Array, span: slice, is_mirrored: bool) -> None:
     """Fill a span of rows; or, if mirrored, those rows and columns from the diagonal on."""
     if isinstance(space, DenseSpace):
-        panels = space.blocks
+        _ = space.blocks  # laid out once, before the threads ask
 
     def fill(block: slice) -> None:
         part = matrix[span][block]
         out = part if part.dtype == np.float64 else np.empty(part.shape)
         first = span.start + block.start if is_mirrored else 0
-        if isinstance(space, DenseSpace):
-            panels.fill(queries.take(block), out, first)
+        if is_mirrored:
+            space.fill(queries, block, out, first)
         else:
             space.fill(queries, block, out)
         if out is not part:
@@ -55,8 +59,8 @@ def _fill_batch(space: Space, queries: Any, matrix: Array, span: slice, is_mirro
         if is_mirrored:
             matrix[first + len(out) :, first : first + len(out)] = out[:, first + len(out) :].T
 
-    per_query = space.seconds_per_query or _LONGEST_TASK_SECONDS / _BLOCK_QUERIES
-    length = min(max(_TASK_SECONDS / per_query, _BLOCK_QUERIES), _LONGEST_TASK_SECONDS / per_query)
-    n_queries = span.stop - span.start
-    cuts = blocks(n_queries, int(length / TILE_QUERIES + 1) * TILE_QUERIES)
-    run_tasks(fill, cuts, seconds=n_queries * space.seconds_per_query)
+    n_queries, length = span.stop - span.start, 1  # so a user's function sees each pair once
+    if seconds := space.seconds_per_query:
+        most = min(max(_TASK_SECONDS / seconds, _BLOCK_QUERIES), _LONGEST_TASK_SECONDS / seconds)
+        length = int(most / TILE_QUERIES + 1) * TILE_QUERIES
+    run_tasks(fill, blocks(n_queries, length), seconds=n_queries * seconds)

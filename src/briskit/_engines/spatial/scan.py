@@ -1,6 +1,6 @@
 """Exact distances to chosen rows, and the route that simply chooses them all."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -15,10 +15,38 @@ from briskit._primitives.vectors import (
     set_lanes,
     take_lane,
 )
-from briskit._runtime.compiler import kernel
+from briskit._runtime.arrays import Array
+from briskit._runtime.compiler import kernel, kernel_type
+from briskit._runtime.threads import blocks, run_tasks
 
 BATCH = 8
 """Rows measured together, one in each lane, which hides the latency of an ordered sum."""
+_BLOCK_VALUES = 1 << 15
+
+
+@kernel_type
+class _KeepAll(NamedTuple):
+    distances: Array
+    first_row: int
+
+    def bound(self, query: int) -> float:
+        return np.inf
+
+    def offer(self, query: int, distance: float, index: int) -> None:
+        self.distances[query, self.first_row + index] = distance
+
+
+def measure_all(formula: Any, rows: Rows, queries: Rows) -> Array:
+    """Return the distances from a few queries to every row."""
+    distances = np.empty((len(queries.sizes), len(rows.sizes)))
+    run_tasks(
+        lambda block: scan_all(
+            formula, rows.take(block), queries, _KeepAll(distances, block.start)
+        ),
+        blocks(len(rows.sizes), max(_BLOCK_VALUES // rows.values.shape[1], BATCH)),
+        seconds=distances.size * rows.values.shape[1] * 3e-10,
+    )
+    return distances
 
 
 @kernel(inline=True)

@@ -1,6 +1,7 @@
 """Reference rows under one metric, in whichever storage they came."""
 
 import inspect
+import math
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache, cached_property
 from typing import Any, Protocol
@@ -65,9 +66,9 @@ class DenseSpace:
         """Return queries in the form that ``fill`` and the routes take."""
         return self.metric.dense_rows(frozen(as_dense(X), np.float64))
 
-    def fill(self, queries: Rows, block: slice, out: Array) -> None:
-        """Write the distances from a block of queries to every reference row."""
-        self.blocks.fill(queries.take(block), out)
+    def fill(self, queries: Rows, block: slice, out: Array, first_row: int = 0) -> None:
+        """Write the distances from a block of queries, at least to the rows from a first on."""
+        self.blocks.fill(queries.take(block), out, first_row)
 
 
 class SparseSpace:
@@ -110,9 +111,9 @@ class ForeignSpace:
         """Return queries in the form that ``fill`` takes."""
         return self._convert(X if self.takes_sparse else as_dense(X))
 
-    def fill(self, queries: Any, block: slice, out: Array) -> None:
-        """Write the distances from a block of queries to every reference row."""
-        out[:] = self._measure(queries[block], self._rows)
+    def fill(self, queries: Any, block: slice, out: Array, first_row: int = 0) -> None:
+        """Write the distances from a block of queries to the reference rows from a first on."""
+        out[:, first_row:] = self._measure(queries[block], self._rows[first_row:])
 
 
 class PrecomputedSpace:
@@ -159,7 +160,7 @@ def is_mostly_zeros(X: Any) -> bool:
 
 def query_batches(space: Space, X: Any) -> Iterable[Any]:
     """Cut queries so that no converted copy of a batch is large."""
-    n_queries, n_columns = X.shape
+    n_queries, n_columns = X.shape[0], math.prod(X.shape[1:])
     if (space.takes_sparse and sparse.issparse(X)) or n_queries * n_columns <= _BATCH_VALUES:
         return (X,)
     return (X[batch] for batch in blocks(n_queries, _BATCH_VALUES // n_columns))
