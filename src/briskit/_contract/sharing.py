@@ -1,7 +1,9 @@
 """The protocol by which a search hands an estimator all the candidates of one fold."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from typing import Any, Protocol, Self
+
+import joblib
 
 
 class SharesWork(Protocol):
@@ -32,3 +34,17 @@ def shares_work(estimator_class: type) -> bool:
         if "fit" in vars(ancestor):
             return False
     return False
+
+
+def group_alike(candidates: Sequence[Any], apart_from: Collection[str]) -> list[list[int]]:
+    """Return the positions of candidates that differ only in the named parameters, in groups."""
+    groups: dict[Hashable, list[int]] = {}
+    for position, candidate in enumerate(candidates):
+        params = candidate.get_params(deep=False)
+        key = tuple(_as_key(value) for name, value in params.items() if name not in apart_from)
+        groups.setdefault(key, []).append(position)
+    return list(groups.values())
+
+
+def _as_key(value: Any) -> Hashable:
+    return value if value is None or isinstance(value, (str, int, float)) else joblib.hash(value)

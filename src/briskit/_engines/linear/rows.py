@@ -1,0 +1,161 @@
+"""The rows of a matrix, followed by a constant column, as kernels read them: block by block.
+
+Dense rows of any order and type are staged into a float64 tile, less an origin, so one compiled
+loop serves them all and X is never copied. Both kinds have the same methods:
+
+``stage_block``
+    Make rows ``first`` to ``first + count`` ready for the other methods.
+``multiply_block``
+    Set ``out[k, i]`` to the product of row i with the k-th vector of coefficients.
+``add_block``
+    Add ``factors[k, i]`` times row i, or its squares, to the k-th vector of sums.
+
+Vectors are the rows of a padded array for dense input, and the columns of one for sparse input.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from briskit._primitives.row_tiles import WIDE, add_rows, dot_rows, stage_rows
+from briskit._primitives.vectors import lane_at, load, multiply_add, repeat, store
+from briskit._runtime.arrays import Array
+from briskit._runtime.compiler import as_index, kernel, kernel_type
+
+Block = tuple[int, int]
+"""The position of the first row, and the number of rows."""
+
+
+@kernel(inline=True)
+def row_number(picks: Array, position: int) -> int:
+    """Return the row of the matrix that is at a position among those picked, if any are."""
+    return picks[position] if len(picks) else position
+
+
+@kernel(inline=True)
+def whole_vectors(count: int) -> int:
+    """Round up to a multiple of ``WIDE``."""
+    return (count + WIDE - 1) // WIDE * WIDE
+
+
+@kernel_type
+class DenseRows(NamedTuple):
+    """A strided array. Its values are in ``doubles`` or ``singles``, and the other is empty."""
+
+    doubles: Array
+    singles: Array
+    row_step: int
+    column_step: int
+    n_columns: int
+    picks: Array
+    origin: Array
+    """Padded. After the last column it holds minus the constant."""
+
+    def stage_block(self, block: Block, tile: Array, starts: Array) -> None:
+        """Fill the tile, with zeros from the last row up to whole vectors."""
+        first, count = block
+        for i in range(count):
+            starts[i] = row_number(self.picks, first + i) * self.row_step
+        step, n_columns = self.column_step, self.n_columns
+        if len(self.doubles):
+            stage_rows(self.doubles, starts[:count], step, n_columns, self.origin, tile)
+        else:
+            stage_rows(self.singles, starts[:count], step, n_columns, self.origin, tile)
+        for at in range(count * tile.shape[1], whole_vectors(count) * tile.shape[1], WIDE):
+            store(tile, at, repeat(0.0, WIDE))
+
+    def multiply_block(self, block: Block, tile: Array, coef: Array, out: Array) -> None:
+        """Multiply the staged rows."""
+        dot_rows(tile, whole_vectors(block[1]), coef, out)
+
+    def add_block(
+        self, block: Block, tile: Array, factors: Array, squares: bool, sums: Array
+    ) -> None:
+        """Add up the staged rows. Squaring them spoils the tile."""
+        count = whole_vectors(block[1])
+        for at in range(0, count * tile.shape[1] if squares else 0, WIDE):
+            store(tile, at, load(tile, at, WIDE) * load(tile, at, WIDE))
+        add_rows(tile, count, factors, sums)
+
+
+@kernel_type
+class SparseRows(NamedTuple):
+    """A CSR matrix."""
+
+    starts: Array
+    positions: Array
+    values: Array
+    n_columns: int
+    picks: Array
+    constant: float
+
+    def row_entries(self, position: int) -> tuple[Array, Array]:
+        """Return the columns and values that one row stores."""
+        row = row_number(self.picks, position)
+        start, stop = self.starts[row], self.starts[row + 1]
+        return self.positions[start:stop], self.values[start:stop]
+
+    def stage_block(self, block: Block, tile: Array, starts: Array) -> None:
+        """Do nothing: sparse rows are read where they lie."""
+
+    def multiply_block(self, block: Block, tile: Array, coef: Array, out: Array) -> None:
+        """Multiply the rows."""
+        first, count = block
+        lanes, last = coef.shape[1], self.n_columns
+        for i in range(count):
+            columns, values = self.row_entries(first + i)
+            if lanes == 1:
+                out[0, i] = sparse_dot(columns, values, coef) + self.constant * coef[last, 0]
+                continue
+            for k in range(0, lanes, WIDE):
+                total = load(coef, last * lanes + k, WIDE) * self.constant
+                for at in range(len(values)):
+                    weights = load(coef, as_index(columns[at]) * lanes + k, WIDE)
+                    total = multiply_add(weights, values[at], total)
+                for lane in range(min(WIDE, len(out) - k)):
+                    out[k + lane, i] = lane_at(total, lane)
+
+    def add_block(
+        self, block: Block, tile: Array, factors: Array, squares: bool, sums: Array
+    ) -> None:
+        """Add up the rows. The tile is scratch, as long as a row of ``sums``."""
+        first, count = block
+        lanes, last = sums.shape[1], self.n_columns
+        for i in range(count):
+            columns, values = self.row_entries(first + i)
+            for k in range(len(factors)):
+                tile[0, k] = factors[k, i]
+                sums[last, k] += factors[k, i] * self.constant * (self.constant if squares else 1)
+            if lanes == 1:
+                sparse_add(columns, values, factors[0, i], squares, sums)
+                continue
+            for k in range(0, lanes, WIDE):
+                factor = load(tile, k, WIDE)
+                for at in range(len(values)):
+                    value, target = np.float64(values[at]), as_index(columns[at]) * lanes + k
+                    value = value * value if squares else value
+                    store(sums, target, multiply_add(factor, value, load(sums, target, WIDE)))
+
+
+@kernel(inline=True)
+def sparse_dot(positions: Array, values: Array, vector: Array) -> float:
+    """Return the product of stored entries with a contiguous vector of any shape."""
+    even = odd = repeat(0.0, 1)
+    for at in range(1, len(values), 2):
+        first, second = as_index(positions[np.uintp(at - 1)]), as_index(positions[np.uintp(at)])
+        even = multiply_add(load(vector, first, 1), values[np.uintp(at - 1)], even)
+        odd = multiply_add(load(vector, second, 1), values[np.uintp(at)], odd)
+    if len(values) % 2:
+        even = multiply_add(load(vector, as_index(positions[-1]), 1), values[-1], even)
+    return lane_at(even + odd, 0)
+
+
+@kernel(inline=True)
+def sparse_add(
+    positions: Array, values: Array, factor: float, squares: bool, vector: Array
+) -> None:
+    """Add a multiple of stored entries, or of their squares, to a contiguous vector."""
+    for at in range(len(values) if factor != 0 else 0):
+        target, value = as_index(positions[at]), np.float64(values[at])
+        term = repeat(value * value if squares else value, 1)
+        store(vector, target, multiply_add(term, factor, load(vector, target, 1)))

@@ -1,0 +1,88 @@
+"""The few columns that may have a coefficient, copied out for coordinate descent."""
+
+from typing import Any
+
+import numpy as np
+
+from briskit._engines.linear.coordinates import DenseQuadratic, Quadratic, SparseQuadratic
+from briskit._engines.linear.design import Design
+from briskit._engines.sparse_lines import lines_of
+from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.compiler import kernel
+
+_FEWEST_NEWCOMERS = 64
+
+
+def choose_columns(is_active: Array, violation: Array) -> Array:
+    """Return the active columns, and as many again of those that most want to join them."""
+    newcomers = np.flatnonzero((violation > 0) & ~is_active)
+    room = max(_FEWEST_NEWCOMERS, int(np.count_nonzero(is_active)))
+    if len(newcomers) > room:
+        newcomers = newcomers[np.argpartition(-violation[newcomers], room)[:room]]
+    chosen = is_active.copy()
+    chosen[newcomers] = True
+    return np.flatnonzero(chosen)
+
+
+class WorkingSet:
+    """Some columns of a design. If the constant one is among them, it is the last.
+
+    ``lines`` holds each column as a row of an array or of a CSR matrix.
+    """
+
+    def __init__(self, design: Design, columns: Array) -> None:
+        self.columns = columns
+        has_constant = len(columns) > 0 and columns[-1] == design.n_columns
+        copy = _copy_dense if design.is_dense else _copy_sparse
+        self.lines = copy(design, columns[: len(columns) - has_constant], has_constant)
+
+    def quadratic(self, weights: Array | None, *, centre: bool) -> tuple[Quadratic, Array]:
+        """Return the quadratic of the weighted columns, and the means taken from them."""
+        lines, (count, n_rows) = self.lines, self.lines.shape
+        weights = np.ones(n_rows) if weights is None else weights
+        total, roots = float(weights.sum()), np.sqrt(weights)
+        means = lines @ weights / total if centre and total > 0 else np.zeros(count)
+        if isinstance(lines, np.ndarray):
+            lines = lines - means[:, None]
+            lines *= roots
+            diagonal = np.vecdot(lines, lines)
+            return Quadratic(DenseQuadratic(lines, False), diagonal, n_rows, lines.size), means
+        starts, positions, values = lines_of(lines)
+        weighted, squares = np.empty(len(values)), np.empty(count)
+        _weigh(starts, positions, values, roots, weighted, squares)
+        diagonal = np.maximum(squares - total * means * means, 1e-13 * squares)
+        form = SparseQuadratic(starts, positions, frozen(weighted), means, total)
+        return Quadratic(form, diagonal, n_rows + 1, len(values)), means
+
+
+def _copy_dense(design: Design, columns: Array, has_constant: bool) -> Array:
+    lines = np.empty((len(columns) + has_constant, design.n_rows))
+    part = design.X[:, columns] if design.picks is None else design.X[np.ix_(design.picks, columns)]
+    np.subtract(part.T, design.origin[columns, None], out=lines[: len(columns)])
+    lines[len(columns) :] = design.constant
+    return lines
+
+
+def _copy_sparse(design: Design, columns: Array, has_constant: bool) -> Any:
+    from scipy import sparse
+
+    part = design.X[:, columns] if design.picks is None else design.X[:, columns][design.picks]
+    lines = part.T.tocsr().astype(np.float64, copy=False)
+    if design.origin.any():
+        lines.data -= np.repeat(design.origin[columns], np.diff(lines.indptr))
+    if has_constant:
+        constant = sparse.csr_array(np.full((1, design.n_rows), design.constant))
+        return sparse.vstack((lines, constant), "csr")
+    return lines
+
+
+@kernel
+def _weigh(
+    starts: Array, positions: Array, values: Array, roots: Array, weighted: Array, squares: Array
+) -> None:
+    for j in range(len(squares)):
+        total = 0.0
+        for at in range(np.uintp(starts[j]), np.uintp(starts[j + 1])):
+            value = weighted[at] = values[at] * roots[positions[at]]
+            total += value * value
+        squares[j] = total

@@ -1,0 +1,3 @@
+"""The settings beside the defaults that reach other kernels, for ``briskit warmup``."""
+
+VARIANTS = {"LogisticRegression": [{"l1_ratio": 1}]}
