@@ -1,6 +1,6 @@
 """Support vector machines. A fit counts if it meets the optimality conditions."""
 
-from itertools import combinations
+from itertools import combinations, pairwise
 from typing import Any
 
 import numpy as np
@@ -31,7 +31,7 @@ def _outputs(model: Any, X: Any, rows: Any) -> np.ndarray:
     if len(weights) == 1:
         return values @ weights.T + model.intercept_
     ends = np.cumsum([0, *model.n_support_])
-    sums = [values[:, a:b] @ weights[:, a:b].T for a, b in zip(ends, ends[1:], strict=False)]
+    sums = [values[:, a:b] @ weights[:, a:b].T for a, b in pairwise(ends)]
     pairs = combinations(range(len(sums)), 2)
     return np.transpose([sums[i][:, j - 1] + sums[j][:, i] for i, j in pairs]) + model.intercept_
 
