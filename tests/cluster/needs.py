@@ -3,3 +3,4 @@ RANDOM_STARTS = dict.fromkeys(
     "the check shuffles the rows, which changes the random start; given starts are tested instead",
 )
 NEEDS = {"KMeans": {"expected_failed_checks": RANDOM_STARTS}}
+NEEDS["MeanShift"] = {"large_rows": 1000}

@@ -1,0 +1,1 @@
+"""Mean shift: the width of its window, the mean inside a window, and the climb to the modes."""
