@@ -1,4 +1,4 @@
-"""Support vector machines. A fit counts if it meets the optimality conditions."""
+"""Kernel machines. A fit counts if it meets the optimality conditions."""
 
 from itertools import combinations, pairwise
 from typing import Any

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from briskit._engines.either_rows import NO_LINES, either_rows
 from briskit._engines.network.layers import (
     ACTIVATION,
     ACTIVATIONS,
@@ -15,14 +16,13 @@ from briskit._engines.network.layers import (
     forward,
     row_start,
 )
-from briskit._engines.sparse_lines import Lines, lines_of
+from briskit._engines.sparse_lines import Lines
 from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.compiler import as_index, kernel
 from briskit._runtime.threads import blocks, run_tasks
 
 SECONDS_PER_PRODUCT = 3e-11
-_NO_LINES = Lines(*(frozen(np.empty(0, kind)) for kind in (np.int64, np.uint32, np.float64)))
 _CHUNK_ROWS = 96
 _BLOCK_SECONDS = 5e-4
 _COUNTING = frozen(np.arange(1 << 13))
@@ -96,12 +96,12 @@ class Network:
         out = np.empty((n_rows, self.sizes[-1]), dtype)
         if n_rows == 1 and is_dense:
             units = np.empty(length, dtype)
-            _answer(plan, self.weights, frozen(X, dtype), _NO_LINES, _COUNTING, units, out)
+            _answer(plan, self.weights, frozen(X, dtype), NO_LINES, _COUNTING, units, out)
             return out
 
         def answer_block(rows: slice) -> None:
             units = aligned_empty((length,), dtype)
-            _answer(plan, self.weights, *kernel_rows(X[rows], dtype), _COUNTING, units, out[rows])
+            _answer(plan, self.weights, *either_rows(X[rows], dtype), _COUNTING, units, out[rows])
 
         seconds = self.products_per_row(X) * SECONDS_PER_PRODUCT + 2e-8
         height = min(int(_BLOCK_SECONDS / seconds // _CHUNK_ROWS + 1) * _CHUNK_ROWS, len(_COUNTING))
@@ -112,13 +112,6 @@ class Network:
 
 def _whole(count: int) -> int:
     return -(-count // LANES) * LANES
-
-
-def kernel_rows(X: Any, dtype: DTypeLike) -> tuple[Array, Lines]:
-    """Return dense and sparse rows, of which one kind is empty."""
-    if isinstance(X, np.ndarray):
-        return frozen(X, dtype), _NO_LINES
-    return frozen(np.empty((0, 0), dtype)), lines_of(X)
 
 
 @kernel

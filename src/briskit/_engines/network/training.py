@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskit._engines.network.model import SECONDS_PER_PRODUCT, Network, kernel_rows
+from briskit._engines.either_rows import either_rows
+from briskit._engines.network.model import SECONDS_PER_PRODUCT, Network
 from briskit._engines.network.steps import (
     ADAM,
     SUM_GRADIENTS,
@@ -62,7 +63,7 @@ class Trainer:
     ) -> None:
         weights, dtype = network.weights, network.weights.dtype
         self._network, self._batch_size = network, batch_size
-        rows = kernel_rows(X, dtype)
+        rows = either_rows(X, dtype)
         self._examples = Examples(*rows, frozen(targets, dtype), frozen(row_weights, np.float64))
         self.order = np.arange(X.shape[0])
         plan, length = network.plan(isinstance(X, np.ndarray), batch_size)

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from briskit._engines.sparse_lines import Lines, lines_of
+from briskit._engines.either_rows import NO_LINES
+from briskit._engines.sparse_lines import lines_of
 from briskit._engines.svm import values as v
 from briskit._engines.svm.values import KernelColumns, KernelForm, KernelRows
 from briskit._primitives.tiles import TILE_QUERIES
@@ -13,7 +14,6 @@ from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import kernel
 
 _NO_VALUES = frozen(np.empty((0, 0)))
-_NO_LINES = Lines(*(frozen(np.empty(0, kind)) for kind in (np.int64, np.uint32, np.float64)))
 # With more of its cells stored, a matrix is quicker dense, and at most a few times as large.
 _MOST_DENSITY = 0.15
 # A distance taken from a product is off by about this many roundings, in the exponent.
@@ -88,7 +88,7 @@ class Space:
         X = frozen(X, np.float64)
         if self.storage == v.DENSE:
             _square_lengths(X, sizes)
-        return KernelRows(X, _NO_LINES, sizes)
+        return KernelRows(X, NO_LINES, sizes)
 
     def diagonal(self, form: KernelForm, ids: Array) -> Array:
         """Return each row's kernel value with itself."""

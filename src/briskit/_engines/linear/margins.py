@@ -1,0 +1,116 @@
+"""Linear classifiers of widest margin, for a rising series of ``C``, each by its quickest route."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskit._engines.linear.design import Design, best_storage
+from briskit._engines.linear.dual import DualAscent, DualRows, dual_rows
+from briskit._engines.linear.interior import minimise_hinge
+from briskit._engines.linear.losses import SQUARED_HINGE, Loss
+from briskit._engines.linear.minimiser import Minimiser, Problem, Solution
+from briskit._engines.linear.objective import Stopping
+from briskit._runtime.arrays import Array
+from briskit._runtime.blas import serial_blas
+from briskit._runtime.threads import run_tasks
+
+L2_SQUARED_HINGE, L1_SQUARED_HINGE, L2_HINGE, CRAMMER_SINGER = range(4)
+_TRIAL_PASSES = 40  # about the price of a second-order method, which takes over after them
+_MOST_INTERIOR_COLUMNS = 3000
+
+
+class Task(NamedTuple):
+    """What is fitted, apart from ``C``."""
+
+    X: Any
+    labels: Array
+    weights: Array | None
+    own_factors: Array
+    """For each class, a factor on its rows' weights while it stands against the rest."""
+    kind: int
+    constant: float
+    """The value of the intercept's column, or 0."""
+    seed: int
+
+
+def fit_margins(task: Task, path: Sequence[tuple[float, Stopping]]) -> list[Solution]:
+    """Return a model for each ``C``. Raise FloatingPointError unless X has finite squares."""
+    design = Design(best_storage(task.X), constant=task.constant)
+    n_classes, n_columns = len(task.own_factors), design.n_columns
+    suits_dual = not design.is_dense or design.n_rows < n_columns
+    is_dual = task.kind >= L2_HINGE or (task.kind == L2_SQUARED_HINGE and suits_dual)
+    rows = dual_rows(design) if is_dual else None
+    weights = np.ones(design.n_rows) if task.weights is None else task.weights
+    if task.kind == CRAMMER_SINGER:
+        assert rows is not None
+        ascent = DualAscent(rows, task.labels, weights, (n_classes, n_columns + 1), task.seed)
+        endings = (ascent.solve(C, False, stopping) for C, stopping in path)
+        return [_solution(design, _contrast(ascent.theta), *ending) for ending in endings]
+
+    def separate(label: int) -> list[Solution]:
+        is_own, factor = task.labels == label, task.own_factors[label]
+        own_weights = weights if factor == 1 else np.where(is_own, factor * weights, weights)
+        return list(_walk(task, design, rows, 2.0 * is_own - 1, own_weights, path))
+
+    labels, seconds = range(n_classes == 2, n_classes), design.seconds()
+    # On small data a class mostly holds the interpreter, so threads would only queue for it.
+    is_spread = seconds > (2e-5 if is_dual else 5e-5)
+    with serial_blas:
+        paths = run_tasks(separate, labels, seconds=20 * seconds * len(labels) * is_spread)
+    return [_stack(parts) for parts in zip(*paths, strict=True)]
+
+
+def _walk(
+    task: Task,
+    design: Design,
+    rows: DualRows | None,
+    signs: Array,
+    weights: Array,
+    path: Sequence[tuple[float, Stopping]],
+) -> Iterator[Solution]:
+    """Use coordinate ascent for as long as it converges quickly, and then second-order steps."""
+    is_hinge, shape = task.kind == L2_HINGE, (1, design.n_columns + 1)
+    ascent = None if rows is None else DualAscent(rows, signs, weights, shape, task.seed)
+    trial = _TRIAL_PASSES + is_hinge * (design.n_columns // 2)
+    has_successor = not is_hinge or design.n_columns <= _MOST_INTERIOR_COLUMNS
+    minimiser = None
+    for C, stopping in path:
+        start = None
+        if ascent is not None:
+            most = min(trial, stopping.max_iter) if has_successor else stopping.max_iter
+            ending = ascent.solve(C, not is_hinge, stopping._replace(max_iter=most))
+            start = _solution(design, ascent.theta, *ending)
+            if start.converged or not (has_successor and most):
+                yield start
+                continue
+            ascent = None
+        if is_hinge:
+            kept = np.flatnonzero(weights)
+            theta, *end = minimise_hinge(
+                design.take(kept), signs[kept], C * weights[kept], stopping
+            )
+            yield _solution(design, theta[None], *end)
+            continue
+        if minimiser is None:
+            intercept = task.constant > 0, task.constant or None
+            minimiser = Minimiser(
+                Problem(design.X, signs, weights, Loss(SQUARED_HINGE), 1, *intercept)
+            )
+        if start is not None:
+            minimiser.start_from(start.coef, start.intercept)
+        strengths = (1 / C, 0.0) if task.kind == L1_SQUARED_HINGE else (0.0, 1 / C)
+        yield minimiser.solve(*strengths, stopping)
+
+
+def _contrast(theta: Array) -> Array:
+    return theta[1:] - theta[:1] if len(theta) == 2 else theta
+
+
+def _solution(design: Design, theta: Array, n_iter: int, converged: Any) -> Solution:
+    return Solution(theta[:, :-1].copy(), theta[:, -1] * design.constant, n_iter, converged)
+
+
+def _stack(parts: Sequence[Solution]) -> Solution:
+    coef, intercept, n_iter, converged = zip(*parts, strict=True)
+    return Solution(np.concatenate(coef), np.concatenate(intercept), max(n_iter), all(converged))
