@@ -23,21 +23,21 @@ CATEGORICAL_FEATURES = (
 
 
 def learn_categories(
-    estimator: Any, X: Any, setting: Any, accept: Accept, *, text_arrays: bool = False
+    estimator: Any, X: Any, setting: Any, accept: Accept, *, eager: bool = False
 ) -> tuple[Any, Categories]:
     """Return X as ``check_features`` does, with positions for categories and NaN for missing ones.
 
-    "auto" takes a data frame's columns of text that does not read as numbers, and an array's too
-    with ``text_arrays``. "from_dtype" adds the columns that have a category type.
+    "auto" takes a data frame's columns of text that does not read as numbers. "from_dtype" adds the
+    columns that have a category type. With ``eager`` both take those and booleans, in any table.
     """
     is_automatic = isinstance(setting, str) and setting != "all"
-    if setting is None or (is_automatic and not _may_hold_text(X, text_arrays)):
+    if setting is None or (is_automatic and not _may_hold_categories(X, eager)):
         return check_features(estimator, X, accept, reset=True), {}
     X = _as_table(estimator, X, reset=True)
     columns = list(_columns(X))
     if is_automatic:
-        by_type = setting == "from_dtype"
-        chosen = [n for n, column in enumerate(columns) if _is_categorical(column, by_type)]
+        by_type = eager or setting == "from_dtype"
+        chosen = [n for n, column in enumerate(columns) if _is_categorical(column, by_type, eager)]
     else:
         chosen = _positions(setting, len(columns), getattr(estimator, "feature_names_in_", None))
     factors = {n: _factorize(columns[n]) for n in chosen}
@@ -66,10 +66,10 @@ def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "dtypes")
 
 
-def _may_hold_text(X: Any, text_arrays: bool) -> bool:
+def _may_hold_categories(X: Any, eager: bool) -> bool:
     if not _is_frame(X):
-        return text_arrays and not sparse.issparse(X) and np.asarray(X).dtype.kind in "OUST"
-    return not all(
+        return eager and not sparse.issparse(X) and np.asarray(X).dtype.kind in "OUSTb"
+    return eager or not all(
         kind.is_numeric() if hasattr(kind, "is_numeric") else kind.kind in "fiub"
         for kind in set(X.dtypes)
     )
@@ -93,9 +93,12 @@ def _columns(X: Any) -> Iterator[Any]:
     return iter(X.get_columns() if _is_frame(X) else X.T)
 
 
-def _is_categorical(column: Any, by_type: bool) -> bool:
-    if by_type and str(column.dtype).lower().startswith(("categor", "enum")):
+def _is_categorical(column: Any, by_type: bool, booleans: bool) -> bool:
+    type_name = str(column.dtype).lower()
+    if by_type and type_name.startswith(("categor", "enum")):
         return True
+    if type_name.startswith("bool"):
+        return booleans
     if getattr(column.dtype, "kind", "O") != "O":
         return False
     distinct = _factorize(column)[1]
@@ -103,7 +106,7 @@ def _is_categorical(column: Any, by_type: bool) -> bool:
         np.array([value for value in distinct if isinstance(value, (str, bytes))], np.float64)
     except ValueError:
         return True
-    return False
+    return booleans and any(isinstance(value, (bool, np.bool_)) for value in distinct)
 
 
 def _positions(setting: Any, n_columns: int, names: Array | None) -> list[int]:

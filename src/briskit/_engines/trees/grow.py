@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from briskit._engines.trees.problem import SQUARES
-from briskit._engines.trees.ranking import value_at
+from briskit._engines.trees.ranking import midpoint, value_at
 from briskit._engines.trees.search import find_split, restore_keys
 from briskit._engines.trees.summary import summarise
 from briskit._engines.trees.workspace import LANES, NO_KEY, TIE, Work
@@ -154,8 +154,7 @@ def _set_thresholds(work: Any) -> None:
         if neighbours[at] >= 0:
             low = value_at(work.columns, column, neighbours[at], neighbours[at + 2])
             high = value_at(work.columns, column, neighbours[at + 1], neighbours[at + 3])
-            middle = low / 2 + high / 2
-            nodes[number].threshold = middle if low <= middle < high else low
+            nodes[number].threshold = midpoint(low, high)
 
 
 @kernel(inline=True)

@@ -233,6 +233,13 @@ def _narrow(ranks: Array, layout: Array, codes: Array) -> None:
 
 
 @kernel(inline=True)
+def midpoint(low: float, high: float) -> float:
+    """Return the threshold between two values, which is below the higher even if they touch."""
+    middle = low / 2 + high / 2
+    return middle if low <= middle < high else low
+
+
+@kernel(inline=True)
 def value_at(columns: Any, column: int, row: int, code: int) -> float:
     """Return the value of X that has the given place and code."""
     position = code if columns.is_sparse else row * columns.row_step + column * columns.column_step
