@@ -1,5 +1,6 @@
 """Linear classifiers of widest margin, for a rising series of ``C``, each by its quickest route."""
 
+import sys
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
@@ -7,6 +8,7 @@ import numpy as np
 
 from briskit._engines.linear.design import Design, best_storage
 from briskit._engines.linear.dual import DualAscent, DualRows, dual_rows
+from briskit._engines.linear.finite_newton import MOST_COLUMNS, MOST_VALUES, FiniteNewton
 from briskit._engines.linear.interior import minimise_hinge
 from briskit._engines.linear.losses import SQUARED_HINGE, Loss
 from briskit._engines.linear.minimiser import Minimiser, Problem, Solution
@@ -39,13 +41,18 @@ def fit_margins(task: Task, path: Sequence[tuple[float, Stopping]]) -> list[Solu
     design = Design(best_storage(task.X), constant=task.constant)
     n_classes, n_columns = len(task.own_factors), design.n_columns
     suits_dual = not design.is_dense or design.n_rows < n_columns
-    is_dual = task.kind >= L2_HINGE or (task.kind == L2_SQUARED_HINGE and suits_dual)
-    rows = dual_rows(design) if is_dual else None
+    is_small = design.n_rows * n_columns <= MOST_VALUES and n_columns <= MOST_COLUMNS
+    has_first_route = task.kind >= L2_HINGE or (
+        task.kind == L2_SQUARED_HINGE and (suits_dual or is_small)
+    )
+    rows = dual_rows(design) if has_first_route else None
     weights = np.ones(design.n_rows) if task.weights is None else task.weights
     if task.kind == CRAMMER_SINGER:
         assert rows is not None
-        ascent = DualAscent(rows, task.labels, weights, (n_classes, n_columns + 1), task.seed)
-        endings = (ascent.solve(C, False, stopping) for C, stopping in path)
+        ascent = DualAscent(
+            rows, task.labels, weights, (n_classes, n_columns + 1), False, task.seed
+        )
+        endings = (ascent.solve(C, stopping) for C, stopping in path)
         return [_solution(design, _contrast(ascent.theta), *ending) for ending in endings]
 
     def separate(label: int) -> list[Solution]:
@@ -55,7 +62,7 @@ def fit_margins(task: Task, path: Sequence[tuple[float, Stopping]]) -> list[Solu
 
     labels, seconds = range(n_classes == 2, n_classes), design.seconds()
     # On small data a class mostly holds the interpreter, so threads would only queue for it.
-    is_spread = seconds > (2e-5 if is_dual else 5e-5)
+    is_spread = seconds > (2e-5 if has_first_route else 5e-5)
     with serial_blas:
         paths = run_tasks(separate, labels, seconds=20 * seconds * len(labels) * is_spread)
     return [_stack(parts) for parts in zip(*paths, strict=True)]
@@ -69,22 +76,30 @@ def _walk(
     weights: Array,
     path: Sequence[tuple[float, Stopping]],
 ) -> Iterator[Solution]:
-    """Use coordinate ascent for as long as it converges quickly, and then second-order steps."""
-    is_hinge, shape = task.kind == L2_HINGE, (1, design.n_columns + 1)
-    ascent = None if rows is None else DualAscent(rows, signs, weights, shape, task.seed)
-    trial = _TRIAL_PASSES + is_hinge * (design.n_columns // 2)
-    has_successor = not is_hinge or design.n_columns <= _MOST_INTERIOR_COLUMNS
+    """Keep to the light solver for as long as it converges quickly, and then use the sure one."""
+    is_hinge, size = task.kind == L2_HINGE, design.n_columns + 1
+    light: DualAscent | FiniteNewton | None = None
+    if (
+        rows is not None
+        and not is_hinge
+        and design.is_dense
+        and size <= min(design.n_rows, MOST_COLUMNS) + 1
+    ):
+        light = FiniteNewton(rows, signs, weights)
+    elif rows is not None:
+        light = DualAscent(rows, signs, weights, (1, size), not is_hinge, task.seed)
+    has_successor = not is_hinge or size <= _MOST_INTERIOR_COLUMNS
+    trial = _TRIAL_PASSES + is_hinge * (size // 2) if has_successor else sys.maxsize
     minimiser = None
     for C, stopping in path:
         start = None
-        if ascent is not None:
-            most = min(trial, stopping.max_iter) if has_successor else stopping.max_iter
-            ending = ascent.solve(C, not is_hinge, stopping._replace(max_iter=most))
-            start = _solution(design, ascent.theta, *ending)
-            if start.converged or not (has_successor and most):
+        if light is not None:
+            ending = light.solve(C, stopping._replace(max_iter=min(trial, stopping.max_iter)))
+            start = _solution(design, light.theta, *ending)
+            if start.converged or start.n_iter >= stopping.max_iter:
                 yield start
                 continue
-            ascent = None
+            light = None
         if is_hinge:
             kept = np.flatnonzero(weights)
             theta, *end = minimise_hinge(
