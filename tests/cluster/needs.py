@@ -4,3 +4,4 @@ RANDOM_STARTS = dict.fromkeys(
 )
 NEEDS = {"KMeans": {"expected_failed_checks": RANDOM_STARTS}}
 NEEDS["MeanShift"] = {"large_rows": 1000}
+NEEDS["AffinityPropagation"] = {"large_rows": 700}

@@ -1,8 +1,9 @@
 """Clustering."""
 
 from briskit._reexport import reexport
+from briskit.cluster._affinity import AffinityPropagation
 from briskit.cluster._kmeans import KMeans
 from briskit.cluster._mean_shift import MeanShift, estimate_bandwidth
 
-__all__ = ["KMeans", "MeanShift", "estimate_bandwidth"]
+__all__ = ["AffinityPropagation", "KMeans", "MeanShift", "estimate_bandwidth"]
 __getattr__, __dir__ = reexport(__name__)

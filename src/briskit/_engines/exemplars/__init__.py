@@ -1,0 +1,1 @@
+"""Affinity propagation: the median similarity, the messages, and the exemplars they elect."""
