@@ -93,6 +93,19 @@ def real_data(name: str) -> tuple[np.ndarray, np.ndarray]:
     return X[order].astype(np.float64), y[order]
 
 
+def blobs(
+    n_rows: int, n_columns: int, n_blobs: int, dtype: Any = np.float64
+) -> Callable[[], np.ndarray]:
+    """Return a maker of rows that scatter by 1 about some centres between -10 and 10."""
+
+    def make() -> np.ndarray:
+        rng = np.random.default_rng(0)
+        centres = rng.uniform(-10, 10, (n_blobs, n_columns))
+        return rng.normal(centres[rng.integers(n_blobs, size=n_rows)]).astype(dtype)
+
+    return make
+
+
 def family_names() -> list[str]:
     """Return the name of every file of workloads."""
     return [module.name for module in pkgutil.iter_modules(__path__) if module.name[0] != "_"]

@@ -33,6 +33,7 @@ class Needs:
     """Checks of scikit-learn's that cannot apply, each with the reason."""
     takes_text: bool = False
     """A fit treats a data frame's text columns as categories."""
+    takes_negative_weights: bool = False
     changed_defaults: dict = field(default_factory=dict)
     """Our defaults, where the namesake's cause a wrong answer. docs/differences.md says why."""
 

@@ -171,7 +171,8 @@ def test_row_of_zero_weight_is_a_deleted_row(subject):
     X, y = subject.data()
     junk, weights = np.full((3, 5), 1e15), np.r_[np.zeros(3), np.ones(len(y))]
     weighted = subject.new().fit(np.r_[junk, X], np.r_[y[:3], y], sample_weight=weights)
-    assert_same(answers(weighted, X), answers(subject.new().fit(X, y), X), 1e-10)
+    got = {name: a[3:] if name == "labels_" else a for name, a in answers(weighted, X).items()}
+    assert_same(got, answers(subject.new().fit(X, y), X), 1e-10)
 
 
 @for_each(lambda subject: has_fit_parameter(subject.new(), "sample_weight"))
@@ -179,6 +180,8 @@ def test_row_of_zero_weight_is_a_deleted_row(subject):
     "weights", [[1] * 59, [0] * 60, [-1] + [1] * 59, [np.nan] * 60], ids=lambda w: str(w[0])
 )
 def test_bad_weights_are_named(subject, weights):
+    if subject.needs.takes_negative_weights and weights[0] == -1:
+        weights = [-np.inf, *weights[1:]]
     with pytest.raises(ValueError, match="sample_weight"):
         subject.new().fit(*subject.data(), sample_weight=weights)
 

@@ -6,10 +6,20 @@ import numpy as np
 from scipy import sparse
 
 from briskit._contract.inputs import Accept
-from briskit._contract.params import CALLABLE, one_of
+from briskit._contract.notices import warn
+from briskit._contract.params import CALLABLE, N_JOBS, NONE, instance_of, integer, one_of, real
 from briskit._engines.spatial.spaces import METRIC_NAMES
 
 METRIC = one_of(*METRIC_NAMES) | CALLABLE
+SEARCH_RULES = {
+    "algorithm": one_of("auto", "brute", "kd_tree", "ball_tree"),
+    "leaf_size": integer(1),
+    "metric": METRIC,
+    "p": real(0, ends="(]") | NONE,
+    "metric_params": instance_of(dict, "a dict") | NONE,
+    "n_jobs": N_JOBS,
+}
+_NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
 _FINITE, _WITH_NAN = Accept(sparse=("csr",)), Accept(sparse=("csr",), nan=True)
 
@@ -26,3 +36,34 @@ def check_precomputed(distances: Any) -> None:
             "Negative values in data: with metric='precomputed', X holds distances, which cannot "
             "be negative. If it holds similarities, turn them into distances."
         )
+
+
+def check_square_distances(distances: Any) -> None:
+    """Raise ValueError unless a checked matrix could hold the distances among some rows."""
+    check_precomputed(distances)
+    if distances.shape[0] != distances.shape[1]:
+        raise ValueError(
+            "With metric='precomputed', fit takes the square matrix of distances between the "
+            f"training rows; X has shape {distances.shape}."
+        )
+
+
+def resolve_metric(metric: Any, p: float | None, params: Any) -> tuple[Any, dict[str, Any]]:
+    """Return the metric, with Minkowski's special cases under their own names, and its options."""
+    options = dict(params or {})
+    if "p" in options and p not in (None, options["p"]):
+        warn(f"p={p} is overridden by the p in metric_params; pass p=None.", SyntaxWarning)
+    if metric not in ("minkowski", "p"):
+        return metric, options
+    p, w = options.pop("p", 2 if p is None else p), options.pop("w", None)
+    if w is None and p in _NAMED_POWERS:
+        return _NAMED_POWERS[p], options
+    return "minkowski", {**options, "p": p, "w": w}
+
+
+def tag_metric(tags: Any, metric: Any) -> Any:
+    """Return an estimator's tags, set to the input that its metric takes."""
+    tags.input_tags.sparse = True
+    tags.input_tags.pairwise = tags.input_tags.positive_only = metric == "precomputed"
+    tags.input_tags.allow_nan = accepted_by(metric).nan
+    return tags

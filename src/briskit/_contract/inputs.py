@@ -59,8 +59,8 @@ def check_matrix(X: Any, accept: Accept, name: str = "X") -> Any:
     return _check_values(values, X, accept, name)
 
 
-def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
-    """Return one finite, non-negative float64 weight for each row, or None for equal weights."""
+def check_weights(sample_weight: Any, n_rows: int, *, signed: bool = False) -> Array | None:
+    """Return one finite float64 weight for each row, or None for equal weights."""
     if sample_weight is None:
         return None
     weights = np.asarray(sample_weight, np.float64)
@@ -70,7 +70,7 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
         raise ValueError(
             f"sample_weight has shape {weights.shape}; give one weight for each of {n_rows} rows."
         )
-    if not (all_finite(weights) and weights.min() >= 0):
+    if not (all_finite(weights) and (signed or weights.min() >= 0)):
         raise ValueError("sample_weight has NaN, infinite or negative values; weights are counts.")
     if not weights.any():
         raise ValueError("Every sample_weight is zero; at least one row needs a positive weight.")

@@ -73,6 +73,11 @@ class Minkowski(Formula):
         total = distance**self.p * (1 + (self.p + 1) * 2.0**-40)
         return max(total, 2 * _LEAST_TOTAL) if total < _GREATEST_TOTAL else np.inf
 
+    def total_at(self, distance: float) -> float:
+        """Return the total of a pair that is this far apart, to rounding. For Python only."""
+        with np.errstate(over="ignore"):
+            return float(np.power(distance, self.p))
+
     def from_embedding(self, total: Vector) -> Vector:
         """Return the distance of a pair from its total in the embedding, or NaN if unknown."""
         return where((total >= _LEAST_TOTAL) & (total < _GREATEST_TOTAL), self.root(total), np.nan)
@@ -188,7 +193,7 @@ class FusedEuclidean(Euclidean):
 class SquaredEuclidean(Euclidean):
     """The sum of squared differences."""
 
-    reach = Manhattan.reach
+    reach = total_at = Manhattan.reach
     from_embedding = Manhattan.from_embedding
 
     def embedding(self) -> Any:
@@ -210,6 +215,8 @@ class GreatCircle(Euclidean):
         """Return a total that no pair within ``distance`` exceeds."""
         chord = 2 * math.sin(min(distance, math.pi) / 2)
         return max(chord * chord * (1 + 2.0**-40), 2 * _LEAST_TOTAL)
+
+    total_at = reach
 
 
 @kernel_type

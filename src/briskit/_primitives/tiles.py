@@ -20,11 +20,12 @@ PANEL_BYTES = REGISTER_BYTES * REGISTER_COUNT // 8
 
 @kernel(inline=True)
 def fold_columns(
-    form: Any, initial: Vector, panels: Array, panel: int, queries: Array, first: int, span: range
+    form: Any, initial: Vector, panels: Array, panel: int, queries: Any, first: int, span: range
 ) -> tuple[Vector, ...]:
     """Run ``form.fold`` over a span of columns, and return the totals of six queries.
 
-    ``panels`` has shape (panels, columns, lanes). Past the last query, the last is repeated.
+    ``panels`` has shape (panels, columns, lanes), and ``queries`` is a matrix or a tuple of rows.
+    Past the last query, the last is repeated.
     """
     n_columns, lanes = panels.shape[1:]
     last = len(queries) - 1

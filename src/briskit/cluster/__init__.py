@@ -2,8 +2,19 @@
 
 from briskit._reexport import reexport
 from briskit.cluster._affinity import AffinityPropagation
+from briskit.cluster._agglomerative import AgglomerativeClustering
+from briskit.cluster._dbscan import DBSCAN
+from briskit.cluster._divisive import DivisiveClustering
 from briskit.cluster._kmeans import KMeans
 from briskit.cluster._mean_shift import MeanShift, estimate_bandwidth
 
-__all__ = ["AffinityPropagation", "KMeans", "MeanShift", "estimate_bandwidth"]
+__all__ = [
+    "DBSCAN",
+    "AffinityPropagation",
+    "AgglomerativeClustering",
+    "DivisiveClustering",
+    "KMeans",
+    "MeanShift",
+    "estimate_bandwidth",
+]
 __getattr__, __dir__ = reexport(__name__)

@@ -9,6 +9,7 @@ from briskit.metrics._regression import (
     r2_score,
     root_mean_squared_error,
 )
+from briskit.metrics._silhouette import silhouette_samples, silhouette_score
 
 __all__ = [
     "accuracy_score",
@@ -17,5 +18,7 @@ __all__ = [
     "pairwise_distances",
     "r2_score",
     "root_mean_squared_error",
+    "silhouette_samples",
+    "silhouette_score",
 ]
 __getattr__, __dir__ = reexport(__name__)

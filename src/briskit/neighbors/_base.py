@@ -1,24 +1,27 @@
 """What the neighbour estimators share: the index, and queries for the k nearest."""
 
-import warnings
 from collections.abc import Mapping
 from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
 
-from briskit._contract.distances import METRIC, accepted_by, check_precomputed
+from briskit._contract.distances import (
+    SEARCH_RULES,
+    accepted_by,
+    check_precomputed,
+    check_square_distances,
+    resolve_metric,
+    tag_metric,
+)
 from briskit._contract.estimator import Estimator
 from briskit._contract.inputs import check_features, check_matrix, sparse_output
 from briskit._contract.params import (
-    N_JOBS,
     NONE,
     Rule,
     check_parameters,
-    instance_of,
     integer,
     one_of,
-    real,
 )
 from briskit._engines.spatial.index import NeighborIndex
 from briskit._engines.spatial.reducers import Nearest
@@ -27,7 +30,6 @@ from briskit._runtime.threads import limit_threads
 
 MODE = {"mode": one_of("connectivity", "distance")}
 _COUNT = {"n_neighbors": integer(1)}
-_NAMED_POWERS = {1: "manhattan", 2: "euclidean", np.inf: "chebyshev"}
 
 
 class _Neighbors(Estimator):
@@ -43,12 +45,7 @@ class _Neighbors(Estimator):
 
     _rules: ClassVar[Mapping[str, Rule]] = {
         "n_neighbors": integer(1) | NONE,
-        "algorithm": one_of("auto", "brute", "kd_tree", "ball_tree"),
-        "leaf_size": integer(1),
-        "metric": METRIC,
-        "p": real(0, ends="(]") | NONE,
-        "metric_params": instance_of(dict, "a dict") | NONE,
-        "n_jobs": N_JOBS,
+        **SEARCH_RULES,
     }
     _derived = ("_index",)
 
@@ -106,10 +103,7 @@ class _Neighbors(Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.target_tags.multi_output = True
-        tags.input_tags.sparse = True
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
-        tags.input_tags.allow_nan = accepted_by(self.metric).nan
-        return tags
+        return tag_metric(tags, self.metric)
 
     def _fit_rows(self, X: Any) -> None:
         self._check_parameters()
@@ -121,22 +115,13 @@ class _Neighbors(Estimator):
         with limit_threads(self.n_jobs):
             rows = check_features(self, X, accepted_by(self.metric), reset=True)
             if self.metric == "precomputed":
-                _check_square_distances(rows)
+                check_square_distances(rows)
             self.effective_metric_, self.effective_metric_params_ = self._resolve_metric()
             self._rows, self.n_samples_fit_ = rows, rows.shape[0]
             self._build_index()
 
     def _resolve_metric(self) -> tuple[Any, dict[str, Any]]:
-        options = dict(self.metric_params or {})
-        if "p" in options and self.p not in (None, options["p"]):
-            message = f"p={self.p} is overridden by the p in metric_params; pass p=None."
-            warnings.warn(message, SyntaxWarning, stacklevel=5)
-        if self.metric not in ("minkowski", "p"):
-            return self.metric, options
-        p, w = options.pop("p", self.p), options.pop("w", None)
-        if w is None and p in _NAMED_POWERS:
-            return _NAMED_POWERS[p], options
-        return "minkowski", {**options, "p": p, "w": w}
+        return resolve_metric(self.metric, self.p, self.metric_params)
 
     def _build_index(self) -> None:
         self._index = NeighborIndex(
@@ -148,7 +133,7 @@ class _Neighbors(Estimator):
         shape = self.n_samples_fit_, self.n_features_in_
         self._check_loaded(self._rows.shape == shape, "its training rows have another shape")
         if self.effective_metric_ == "precomputed":
-            _check_square_distances(self._rows)
+            check_square_distances(self._rows)
         self._build_index()
 
     def _check_queries(self, X: Any) -> Any:
@@ -185,12 +170,3 @@ class _Neighbors(Estimator):
         edges = distances if mode == "distance" else np.ones(len(indices))
         shape = len(starts) - 1, self.n_samples_fit_
         return sparse_output(sparse.csr_array((edges, indices, starts), shape=shape))
-
-
-def _check_square_distances(distances: Any) -> None:
-    check_precomputed(distances)
-    if distances.shape[0] != distances.shape[1]:
-        raise ValueError(
-            "With metric='precomputed', fit takes the square matrix of distances between the "
-            f"training rows; X has shape {distances.shape}."
-        )

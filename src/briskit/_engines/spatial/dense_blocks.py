@@ -11,7 +11,7 @@ from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
 
-_PANEL_ROWS = PANEL_BYTES // 8
+PANEL_ROWS = PANEL_BYTES // 8
 _STRIP_BYTES = 1 << 17  # stays in the second-level cache while the queries pass over it
 _BLOCK_VALUES = 1 << 17
 
@@ -21,40 +21,47 @@ class DenseBlocks:
 
     def __init__(self, formula: Any, rows: Rows) -> None:
         self._formula, self._rows = formula, rows
-        n_rows, n_columns = rows.values.shape
-        n_panels = -(-n_rows // _PANEL_ROWS)
-        dtype = np.float64 if rows.values.dtype.kind == "f" else rows.values.dtype
-        panels = aligned_empty((n_panels, n_columns, _PANEL_ROWS), dtype)
-        run_tasks(
-            lambda block: _fill_panels(rows.values, block.start, panels[block]),
-            blocks(n_panels, _BLOCK_VALUES // panels[0].size),
-            seconds=panels.size * 5e-10,
-        )
-        sizes = np.full(n_panels * _PANEL_ROWS, rows.sizes[-1])  # the last row fills its panel
+        n_rows, panels = len(rows.sizes), lay_out_panels(rows.values)
+        sizes = np.full(len(panels) * PANEL_ROWS, rows.sizes[-1])  # the last row fills its panel
         sizes[:n_rows] = rows.sizes
         self._panels, self._sizes = frozen(panels), frozen(sizes)
 
     def fill(self, queries: Rows, out: Array, first_row: int = 0) -> None:
         """Write each query's distances, at least to the rows from ``first_row`` on."""
-        tile = aligned_empty((TILE_QUERIES, _PANEL_ROWS), self._panels.dtype)
+        tile = aligned_empty((TILE_QUERIES, PANEL_ROWS), self._panels.dtype)
         _fill_distances(
             self._formula,
             self._rows,
             self._panels,
             self._sizes,
-            first_row // _PANEL_ROWS,
+            first_row // PANEL_ROWS,
             queries,
             tile,
-            np.empty(_PANEL_ROWS),
+            np.empty(PANEL_ROWS),
             out,
         )
+
+
+def lay_out_panels(values: Array) -> Array:
+    """Return rows in panels of shape (panels, columns, lanes). The last row fills its panel."""
+    values = frozen(values)
+    n_rows, n_columns = values.shape
+    n_panels = -(-n_rows // PANEL_ROWS)
+    dtype = np.float64 if values.dtype.kind == "f" else values.dtype
+    panels = aligned_empty((n_panels, n_columns, PANEL_ROWS), dtype)
+    run_tasks(
+        lambda block: _fill_panels(values, block.start, panels[block]),
+        blocks(n_panels, _BLOCK_VALUES // panels[0].size),
+        seconds=panels.size * 5e-10,
+    )
+    return panels
 
 
 @kernel
 def _fill_panels(values: Array, first_panel: int, panels: Array) -> None:
     for panel in range(len(panels)):
-        for lane in range(_PANEL_ROWS):
-            row = values[min((first_panel + panel) * _PANEL_ROWS + lane, len(values) - 1)]
+        for lane in range(PANEL_ROWS):
+            row = values[min((first_panel + panel) * PANEL_ROWS + lane, len(values) - 1)]
             for column in range(len(row)):
                 panels[panel, column, lane] = row[column]
 
@@ -72,18 +79,18 @@ def _fill_distances(
     out: Array,
 ) -> None:
     n_queries, n_rows = out.shape
-    zero = repeat(tile.dtype.type(0), _PANEL_ROWS)
+    zero = repeat(tile.dtype.type(0), PANEL_ROWS)
     strip_length = max(1, _STRIP_BYTES // (PANEL_BYTES * panels.shape[1]))
     for strip in range(first_panel, len(panels), strip_length):
         for group in range(0, n_queries, TILE_QUERIES):
             for panel in range(strip, min(strip + strip_length, len(panels))):
                 fold_tile(formula, zero, panels, panel, queries.values, group, tile)
-                first = panel * _PANEL_ROWS
+                first = panel * PANEL_ROWS
                 for query in range(group, min(group + TILE_QUERIES, n_queries)):
-                    totals = load(tile, (query - group) * _PANEL_ROWS, _PANEL_ROWS)
+                    totals = load(tile, (query - group) * PANEL_ROWS, PANEL_ROWS)
                     y_size = queries.sizes[query]
-                    distances = formula.finish(totals, load(sizes, first, _PANEL_ROWS), y_size)
-                    if first + _PANEL_ROWS <= n_rows:
+                    distances = formula.finish(totals, load(sizes, first, PANEL_ROWS), y_size)
+                    if first + PANEL_ROWS <= n_rows:
                         store(out, query * n_rows + first, distances)
                     else:
                         store(ragged_end, 0, distances)

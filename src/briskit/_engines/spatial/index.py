@@ -1,7 +1,7 @@
 """Neighbour queries on checked rows, for any metric and storage."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from briskit._engines.spatial.reducers import (
 from briskit._engines.spatial.select import select_from_blocks
 from briskit._engines.spatial.spaces import DenseSpace, make_space, query_batches
 from briskit._runtime.arrays import Array
+
+Gathering = TypeVar("Gathering", bound=Collector)
 
 
 class NeighborIndex:
@@ -35,18 +37,15 @@ class NeighborIndex:
 
     def __init__(self, X: Any, metric: Any, options: Mapping[str, Any], algorithm: str) -> None:
         self._X = X
-        self._space = space = make_space(X, metric, options)
+        self.space = space = make_space(X, metric, options)
         self._planner = None
         if isinstance(space, DenseSpace) and space.metric.formula.embedding() is not None:
             self._planner = Planner(space, algorithm)
 
     def nearest(self, X: Any, k: int) -> Nearest:
         """Return the k nearest rows of each query. There must be that many."""
-        answers = []
-        for batch in query_batches(self._space, X):
-            collector = NearestCollector(batch.shape[0], k)
-            self._search(batch, collector)
-            answers.append(collector.answer())
+        collectors = self.search(X, lambda batch: NearestCollector(batch.stop - batch.start, k))
+        answers = [collector.answer() for collector in collectors]
         if len(answers) == 1:
             return answers[0]
         return Nearest(*map(np.concatenate, zip(*answers, strict=True)))
@@ -61,12 +60,8 @@ class NeighborIndex:
 
     def within(self, X: Any, radii: Array) -> Neighborhoods:
         """Return the rows no farther from each query than its radius."""
-        answers, done = [], 0
-        for batch in query_batches(self._space, X):
-            collector = WithinCollector(radii[done : done + batch.shape[0]], self._space.n_rows)
-            self._search(batch, collector)
-            answers.append(collector.answer())
-            done += batch.shape[0]
+        collectors = self.search(X, lambda batch: WithinCollector(radii[batch], self.space.n_rows))
+        answers = [collector.answer() for collector in collectors]
         if len(answers) == 1:
             return answers[0]
         distances, indices, starts = zip(*answers, strict=True)
@@ -80,9 +75,14 @@ class NeighborIndex:
         dropped = np.flatnonzero(~is_other).searchsorted(starts)
         return Neighborhoods(distances[is_other], indices[is_other], starts - dropped)
 
-    def _search(self, X: Any, collector: Collector) -> None:
-        queries = self._space.prepare(X)
-        if self._planner is None:
-            select_from_blocks(self._space, queries, X.shape[0], collector)
-        else:
-            self._planner.search(queries, collector)
+    def search(self, X: Any, make_collector: Callable[[slice], Gathering]) -> list[Gathering]:
+        """Offer each batch of the queries to a collector of its own, and return the collectors."""
+        collectors, done = [], 0
+        for batch in query_batches(self.space, X):
+            collectors.append(make_collector(slice(done, done + batch.shape[0])))
+            queries, done = self.space.prepare(batch), done + batch.shape[0]
+            if self._planner is None:
+                select_from_blocks(self.space, queries, batch.shape[0], collectors[-1])
+            else:
+                self._planner.search(queries, collectors[-1])
+        return collectors

@@ -79,6 +79,10 @@ class KeepNearest(NamedTuple):
         """Return how many rows at one distance can be wanted."""
         return self.k
 
+    def wants(self, query: int, index: int) -> bool:
+        """Return whether a pair is worth measuring."""
+        return True
+
 
 @kernel_type
 class KeepWithin(NamedTuple):
@@ -105,6 +109,10 @@ class KeepWithin(NamedTuple):
     def most_wanted(self) -> int:
         """Return how many rows at one distance can be wanted."""
         return self.n_rows
+
+    def wants(self, query: int, index: int) -> bool:
+        """Return whether a pair is worth measuring."""
+        return True
 
 
 class Nearest(NamedTuple):

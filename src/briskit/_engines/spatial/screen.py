@@ -230,14 +230,16 @@ def _thin_shortlist(
         stop = count
         if measured == 0 and 0 < shortlists.k < count - BATCH:
             stop = _move_likeliest_first(scores, rows, count, shortlists.k)
-        for first in range(0, stop, BATCH):
-            filled = min(stop - first, BATCH)
-            for lane in range(BATCH):
-                batch[lane] = first_row + rows[first + min(lane, filled - 1)]
-            chosen = load(batch, 0, BATCH)
-            offer_rows(
-                problem.formula, problem.rows, chosen, filled, problem.queries, query, reducer
-            )
+        filled = as_index(0)
+        for entry in range(stop):
+            batch[filled] = row = first_row + rows[entry]
+            filled += reducer.wants(query, row)
+            if filled == BATCH or (filled and entry == stop - 1):
+                chosen = load(batch, 0, BATCH)
+                offer_rows(
+                    problem.formula, problem.rows, chosen, filled, problem.queries, query, reducer
+                )
+                filled = as_index(0)
         _limit_by_distance(problem, shortlists, query, reducer)
         measured, count = measured + stop, count - stop
         for entry in range(min(stop, count)):
