@@ -78,7 +78,7 @@ def _fit(name: str, data: Callable[[], Any], k: int) -> Workload:
 
 def _predict(name: str, data: Callable[[], Any], k: int, n_queries: int) -> Workload:
     def setup(lib: ModuleType, X: Any) -> tuple[Any, Any]:
-        return lib.cluster.KMeans(k, init=X[:k]).fit(X[:k]), X[:n_queries]
+        return lib.cluster.KMeans(k, init=X[:k]).fit(X[:k].repeat(2, axis=0)), X[:n_queries]
 
     return Workload(
         f"predict {name}, k={k}",

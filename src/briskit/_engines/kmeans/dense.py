@@ -1,18 +1,26 @@
 """Dense rows, measured pair by pair in float64."""
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskit._primitives.vectors import convert, load, multiply_add, repeat, store, sum_lanes
+from briskit._engines.kmeans.sums import Sums, sum_moves
+from briskit._primitives.vectors import (
+    convert,
+    first_lane,
+    load,
+    multiply_add,
+    repeat,
+    store,
+    sum_lanes,
+)
 from briskit._runtime.arrays import Array, frozen
-from briskit._runtime.compiler import kernel
+from briskit._runtime.compiler import kernel, kernel_type
 from briskit._runtime.threads import blocks, run_tasks
 
 _LANES = 16
 _BLOCK_VALUES = 1 << 17
-_MOST_PARTIAL_SUMS = 16
 
 
 class DensePoints:
@@ -54,26 +62,26 @@ class DensePoints:
         return out
 
     def sum_moves(
-        self, rows: Array, before: Array, after: Array, weights: Array, centres: Array
-    ) -> Array:
-        """Return what moving some rows adds to each cluster's weighted offsets from its centre.
+        self, labels: Array, wanted: Array, weights: Array, centres: Array
+    ) -> Sums | None:
+        """Change the labels, and return any change in the clusters' offsets from their centres."""
+        terms = _Offsets(self.values, frozen(centres))
+        return sum_moves(terms, self.n_stored, labels, wanted, weights, centres.shape)
 
-        Each row goes from its label ``before``, or from nowhere if that is -1, to that ``after``.
-        """
-        before, after, weights, centres = map(frozen, (before, after, weights, centres))
 
-        def sum_part(part: slice) -> Array:
-            sums = np.zeros(centres.shape)
-            _sum_moves(self.values, frozen(rows[part]), before, after, weights, centres, sums)
-            return sums
+@kernel_type
+class _Offsets(NamedTuple):
+    values: Array
+    centres: Array
 
-        n_clusters, n_columns = centres.shape
-        length = max(_BLOCK_VALUES // (n_columns + 8), 8 * n_clusters)
-        parts = blocks(len(rows), max(length, len(rows) // _MOST_PARTIAL_SUMS + 1))
-        first, *others = run_tasks(sum_part, parts, seconds=len(rows) * (n_columns + 8) * 5e-10)
-        for sums in others:
-            first += sums
-        return first
+    def add_term(self, row: int, cluster: int, weight: float, line: Array) -> None:
+        x, centre, whole = self.values[row], self.centres[cluster], len(line) & -8
+        for column in range(0, whole, 8):
+            offsets = convert(load(x, column, 8), np.float64) - load(centre, column, 8)
+            store(line, column, multiply_add(offsets, weight, load(line, column, 8)))
+        for column in range(whole, len(line)):
+            offset = convert(load(x, column, 1), np.float64) - load(centre, column, 1)
+            store(line, column, multiply_add(offset, weight, load(line, column, 1)))
 
 
 @kernel(inline=True)
@@ -86,10 +94,11 @@ def squared_distance(x: Array, centre: Array) -> float:
             gaps = convert(load(x, column, _LANES), np.float64) - load(centre, column, _LANES)
             totals = multiply_add(gaps, gaps, totals)
         total = sum_lanes(totals)
+    rest = repeat(total, 1)
     for column in range(whole, len(x)):
-        gap = x[np.uint64(column)] - centre[np.uint64(column)]
-        total += gap * gap
-    return total
+        gap = convert(load(x, column, 1), np.float64) - load(centre, column, 1)
+        rest = multiply_add(gap, gap, rest)
+    return first_lane(rest)
 
 
 @kernel
@@ -113,30 +122,3 @@ def _label_all(values: Array, centres: Array, labels: Array) -> None:
 def _measure_own(values: Array, centres: Array, labels: Array, out: Array) -> None:
     for row in range(len(values)):
         out[row] = squared_distance(values[row], centres[np.uint32(labels[row])])
-
-
-@kernel(inline=True)
-def _add_offset(x: Array, centre: Array, weight: float, sums: Array) -> None:
-    whole = len(x) - len(x) % 8
-    for column in range(0, whole, 8):
-        offsets = convert(load(x, column, 8), np.float64) - load(centre, column, 8)
-        store(sums, column, multiply_add(offsets, weight, load(sums, column, 8)))
-    for column in range(whole, len(x)):
-        at = np.uint64(column)
-        sums[at] += (x[at] - centre[at]) * weight
-
-
-@kernel
-def _sum_moves(
-    values: Array,
-    rows: Array,
-    before: Array,
-    after: Array,
-    weights: Array,
-    centres: Array,
-    sums: Array,
-) -> None:
-    for row in rows:
-        _add_offset(values[row], centres[after[row]], weights[row], sums[after[row]])
-        if before[row] >= 0:
-            _add_offset(values[row], centres[before[row]], -weights[row], sums[before[row]])

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskit._engines.kmeans.points import Points
-from briskit._runtime.arrays import Array, frozen
+from briskit._engines.kmeans.sums import Sums
+from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import check_cancelled
 
@@ -42,55 +43,47 @@ def run_lloyd(
     # A centre that is moved onto a row keeps that row, so this ends unless rounding decides.
     for repairs_left in range(len(centres), -1, -1):
         labels = label(centres)
-        exact.count(labels)
+        exact.move_rows(labels)
         distances = points.squared_distances(centres, labels)
-        rows, empty = _rows_for_empty_clusters(distances, labels, exact.counts)
+        rows, empty = _rows_for_empty_clusters(distances, labels, exact.sums.counts)
         if not (rows and repairs_left):
             break
         centres[empty] = points.take(np.array(rows))
-    inertia, n_filled = float((distances * weights).sum()), np.count_nonzero(exact.counts)
+    inertia, n_filled = float((distances * weights).sum()), np.count_nonzero(exact.sums.counts)
     return Clustering(centres.astype(dtype), labels, inertia, iteration, int(n_filled))
 
 
 class _Means:
-    """Each cluster's weight, and the weighted offsets of its rows from its centre."""
+    """Centres, and the sums of the rows' offsets from them."""
 
     def __init__(self, points: Points, weights: Array, centres: Array) -> None:
-        self._points, self._weights = points, frozen(weights)
+        self._points, self._weights = points, weights
         self.centres = np.array(centres, np.float64, order="C")
         self.labels = np.full(points.n_rows, -1, np.int32)
-        self._offsets = np.zeros(centres.shape)
-        self.counts, self._totals = np.zeros(len(centres), np.int64), np.zeros(len(centres))
+        self.sums = Sums.zeros(centres.shape)
 
     def relabel(self, labels: Array) -> bool:
         """Take new labels, with a far row for each empty cluster. Return whether any changed."""
-        has_moved = self._move_rows(labels)
-        if has_moved and not self.counts.all():
+        has_moved = self.move_rows(labels)
+        if has_moved and not self.sums.counts.all():
             distances = self._points.squared_distances(self.centres, labels)
-            rows, empty = _rows_for_empty_clusters(distances, labels, self.counts)
+            rows, empty = _rows_for_empty_clusters(distances, labels, self.sums.counts)
             labels = labels.copy()
             labels[rows] = empty
-            self._offsets[empty] = self._totals[empty] = 0
-            self._move_rows(labels)
+            self.sums.terms[empty] = self.sums.weights[empty] = 0
+            self.move_rows(labels)
         return has_moved
+
+    def move_rows(self, labels: Array) -> bool:
+        """Take new labels, and return whether any changed."""
+        change = self._points.sum_moves(self.labels, labels, self._weights, self.centres)
+        if change:
+            self.sums.add(change)
+        return bool(change)
 
     def move_centres(self) -> float:
         """Put each centre at its cluster's mean, and return the sum of their squared moves."""
-        return _move_centres(self._offsets, self._totals, self.counts, self.centres)
-
-    def count(self, labels: Array, rows: Array | None = None) -> None:
-        """Take new labels for the rows that differ, without correcting the offsets."""
-        rows = np.flatnonzero(labels != self.labels) if rows is None else rows
-        _count_moves(rows, frozen(labels), self._weights, self.labels, self.counts, self._totals)
-
-    def _move_rows(self, labels: Array) -> bool:
-        rows = np.flatnonzero(labels != self.labels)
-        if len(rows):
-            self._offsets += self._points.sum_moves(
-                rows, self.labels, labels, self._weights, self.centres
-            )
-            self.count(labels, rows)
-        return len(rows) > 0
+        return _move_centres(*self.sums, self.centres)
 
 
 def _rows_for_empty_clusters(
@@ -106,19 +99,6 @@ def _rows_for_empty_clusters(
                 counts[labels[row]] -= 1
                 rows.append(row)
     return rows, empty[: len(rows)]
-
-
-@kernel
-def _count_moves(
-    rows: Array, after: Array, weights: Array, labels: Array, counts: Array, totals: Array
-) -> None:
-    for row in rows:
-        if labels[row] >= 0:
-            counts[labels[row]] -= 1
-            totals[labels[row]] -= weights[row]
-        labels[row] = after[row]
-        counts[after[row]] += 1
-        totals[after[row]] += weights[row]
 
 
 @kernel(inner=True, reorder=True)

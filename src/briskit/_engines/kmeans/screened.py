@@ -23,7 +23,8 @@ from briskit._runtime.threads import blocks, run_tasks, thread_count
 
 _INTEGERS_FROM_COLUMNS = 12
 _NEAR_CENTRES = 2 * TILE_QUERIES
-_LONGEST_TASK_SECONDS = 0.1
+_BOUNDING_SECONDS = 2.5e-9  # for one row; cheaper scoring is not worth skipping
+_LONGEST_TASK_SECONDS = 0.2
 _UNRANKED = frozen(np.empty((1, 0), np.int32))
 
 
@@ -107,49 +108,54 @@ class _BoundedLabeller:
 
     def __init__(self, points: ScreenedPoints) -> None:
         self._points = points
-        uppers, lowers = np.empty((2, points.n_rows), np.float32)
-        self._bounds = Bounds(np.empty(points.n_rows, np.int32), uppers, lowers)
+        labels, uppers, lowers = aligned_empty((3, len(points.encoded.gaps)), np.float32)
+        self._bounds = Bounds(labels.view(np.int32), uppers, lowers)
         self._previous: Array | None = None
         self._ranking_pays = True
-        self._share_scored = 1.0
 
     def __call__(self, centres: Array) -> Array:
-        points, (n_centres, n_columns) = self._points, centres.shape
-        encoded = points.encode_centres(centres)
-        all_pairs = points.n_rows * (n_centres + 16) * (0.05 + n_columns / 250) * 1e-9
-        rankings, records, drifts = _UNRANKED, frozen(encoded.words[:0]), None
-        if self._previous is not None:
-            rankings, records = self._rank(centres, all_pairs), points.records
-            drifts = np.empty((n_centres, 4), np.float32)
-            _bound_drifts(self._previous, encoded.values, points.frame.scale, rankings, drifts)
+        points, n_rows = self._points, self._points.n_rows
+        encoded, n_words = points.encode_centres(centres), points.encoded.panels.shape[1]
+        # Seconds for one row: to score it against every centre, and to gather it for that.
+        scoring, gathering = (len(centres) + 3) * (n_words + 12) * 8e-12, (n_words + 12) * 3e-10
+        rankings, chosen = _UNRANKED, None
+        if self._previous is not None and scoring > _BOUNDING_SECONDS:
+            rankings = self._rank(centres, n_rows * scoring)
+            chosen = self._unsettled(self._previous, encoded.values, rankings)
+            if not rankings.size and len(chosen) * (scoring + gathering) > n_rows * scoring:
+                chosen = None
         self._previous = frozen(centres.copy())
 
-        def label_block(block: slice) -> tuple[int, int]:
-            space, panel = points.workspace(n_centres)
-            if drifts is None:
-                rows, chosen = points.encoded, np.arange(block.start, block.stop)
-            else:
-                rows, chosen = panel, self._unsettled(block, drifts, rankings.size > 0)
-            arguments = records, frozen(chosen), encoded, rankings, self._bounds, space
-            return len(chosen), tiles.label_rows(rows, *arguments)
+        def label_block(block: slice) -> int:
+            space, rows = points.workspace(len(centres))
+            own = np.arange(block.start, block.stop) if chosen is None else chosen[block]
+            rows = points.encoded if chosen is None else rows
+            return tiles.label_rows(
+                rows, records, frozen(own), encoded, rankings, self._bounds, space
+            )
 
-        seconds = all_pairs * self._share_scored + points.n_rows * 2e-9
-        n_threads = thread_count() if seconds > 4e-4 else 1
-        n_blocks = n_threads * (1 + int(all_pairs / n_threads / _LONGEST_TASK_SECONDS))
-        n_blocks = max(n_blocks, min(8 * n_threads, int(seconds / 1e-3)) // n_threads * n_threads)
-        cuts = blocks(points.n_rows, -(-points.n_rows // (n_blocks * PANEL_ROWS)) * PANEL_ROWS)
-        chosen, scored = map(sum, zip(*run_tasks(label_block, cuts, seconds=seconds), strict=True))
-        self._share_scored = chosen / points.n_rows
-        if rankings.size and scored > 0.8 * chosen * n_centres > 0.1 * points.n_rows * n_centres:
+        n_chosen = n_rows if chosen is None else len(chosen)
+        records = frozen(encoded.words[:0]) if chosen is None or not n_chosen else points.records
+        seconds = n_chosen * (scoring if chosen is None else scoring + gathering)
+        met = sum(run_tasks(label_block, _cut(n_chosen, seconds), seconds=seconds))
+        if rankings.size and met * PANEL_ROWS > n_chosen * len(centres):
             self._ranking_pays = False
-        return self._bounds.labels
+        return self._bounds.labels[:n_rows]
 
-    def _unsettled(self, block: slice, drifts: Array, by_label: bool) -> Array:
-        chosen = np.empty(block.stop - block.start, np.int64)
-        chosen = chosen[: _loosen_bounds(self._bounds, block.start, drifts, chosen)]
-        if not by_label:
-            return chosen
-        return chosen[self._bounds.labels[chosen].astype(np.int16).argsort(kind="stable")]
+    def _unsettled(self, before: Array, after: Array, rankings: Array) -> Array:
+        """Allow for the centres' drifts, and return the rows whose labels may have changed."""
+        drifts, n_rows = np.empty((len(after), 4), np.float32), self._points.n_rows
+        _bound_drifts(before, after, self._points.frame.scale, rankings, drifts)
+
+        def loosen(block: slice) -> Array:
+            rows = np.empty(block.stop - block.start, np.int64)
+            return rows[: _loosen_bounds(self._bounds, block.start, drifts, rows)]
+
+        seconds = n_rows * _BOUNDING_SECONDS / 2
+        rows = np.concatenate(run_tasks(loosen, _cut(n_rows, seconds), seconds=seconds))
+        if not rankings.size:
+            return rows
+        return rows[self._bounds.labels[rows].astype(np.int16).argsort(kind="stable")]
 
     def _rank(self, centres: Array, all_pairs: float) -> Array:
         """Return, for each centre, the ranks of all in ascending order, if that will save time."""
@@ -171,6 +177,15 @@ class _BoundedLabeller:
 
         run_tasks(sort, blocks(n_centres, (1 << 16) // n_centres), seconds=ranks.size * 2e-9)
         return frozen(ranks)
+
+
+def _cut(n_rows: int, seconds: float) -> list[slice]:
+    """Return blocks of whole panels: one for a small job, and else a few for each thread."""
+    n_blocks = 1
+    if seconds > 2e-4:
+        each = max(min(seconds / 1e-3, 4), seconds / _LONGEST_TASK_SECONDS)
+        n_blocks = thread_count() * math.ceil(each)
+    return blocks(n_rows, -(-n_rows // (n_blocks * PANEL_ROWS)) * PANEL_ROWS)
 
 
 @kernel
@@ -207,7 +222,6 @@ def _bound_drifts(before: Array, after: Array, scale: float, rankings: Array, ou
 
 @kernel
 def _loosen_bounds(bounds: Bounds, start: int, drifts: Array, unsettled: Array) -> int:
-    """Allow for the centres' drifts, and list the rows whose labels may then have changed."""
     count = np.uint64(0)
     for row in range(np.uint64(start), np.uint64(start + len(unsettled))):
         drift = drifts[np.uint32(bounds.labels[row])]

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskit._engines.kmeans.sums import Sums, sum_moves
 from briskit._engines.sparse_lines import Lines, lines_of
 from briskit._primitives.vectors import (
     gather,
@@ -16,7 +17,7 @@ from briskit._primitives.vectors import (
     where,
 )
 from briskit._runtime.arrays import Array, aligned_empty, frozen
-from briskit._runtime.compiler import kernel
+from briskit._runtime.compiler import kernel, kernel_type
 from briskit._runtime.threads import blocks, run_tasks
 
 _LANES = 8
@@ -28,6 +29,15 @@ class _Centres(NamedTuple):
     columns: Array
     """Shape (groups, columns, lanes): a group of centres, transposed."""
     sizes: Array
+
+
+@kernel_type
+class _Entries(NamedTuple):
+    lines: Lines
+
+    def add_term(self, row: int, cluster: int, weight: float, line: Array) -> None:
+        for entry in range(self.lines.starts[row], self.lines.starts[1:][row]):
+            line[self.lines.positions[entry]] += self.lines.values[entry] * weight
 
 
 class SparsePoints:
@@ -83,14 +93,15 @@ class SparsePoints:
         return out
 
     def sum_moves(
-        self, rows: Array, before: Array, after: Array, weights: Array, centres: Array
-    ) -> Array:
-        """Return what moving some rows adds to each cluster's weighted offsets from its centre."""
-        sums, gained = np.zeros(centres.shape), np.zeros(len(centres))
-        rows, before, after, weights = map(frozen, (rows, before, after, weights))
-        _sum_moves(self._lines, rows, before, after, weights, sums, gained)
-        for cluster in np.flatnonzero(gained):
-            sums[cluster] -= gained[cluster] * (centres[cluster] - self._origin)
+        self, labels: Array, wanted: Array, weights: Array, centres: Array
+    ) -> Sums | None:
+        """Change the labels, and return any change in the clusters' offsets from their centres."""
+        sums = sum_moves(
+            _Entries(self._lines), self.n_stored, labels, wanted, weights, centres.shape
+        )
+        if sums:
+            for cluster in np.flatnonzero(sums.weights):
+                sums.terms[cluster] -= sums.weights[cluster] * (centres[cluster] - self._origin)
         return sums
 
     def _pack(self, centres: Array) -> _Centres:
@@ -175,21 +186,3 @@ def _measure_own(
             stored += (lines.values[entry] - value) ** 2
             unseen -= value * value
         out[row] = stored + (unseen if unseen > size * _ROUNDING else 0)
-
-
-@kernel
-def _sum_moves(
-    lines: Lines,
-    rows: Array,
-    before: Array,
-    after: Array,
-    weights: Array,
-    sums: Array,
-    gained: Array,
-) -> None:
-    for row in rows:
-        for cluster, weight in (after[row], weights[row]), (before[row], -weights[row]):
-            if cluster >= 0:
-                gained[cluster] += weight
-                for entry in range(lines.starts[row], lines.starts[row + 1]):
-                    sums[cluster, lines.positions[entry]] += lines.values[entry] * weight

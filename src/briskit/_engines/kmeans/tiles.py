@@ -58,7 +58,10 @@ class Centres(NamedTuple):
 
 
 class Bounds(NamedTuple):
-    """Each row is within ``uppers`` of its own centre, and beyond ``lowers`` of every other."""
+    """Each row is within ``uppers`` of its own centre, and beyond ``lowers`` of every other.
+
+    The arrays are padded to whole panels.
+    """
 
     labels: Array
     uppers: Array
@@ -103,9 +106,9 @@ def estimate_distances(
 
 
 @kernel(inline=True)
-def _gather_records(records: Array, chosen: Array, gathered: Array) -> None:
-    """Transpose the first panel's worth of the chosen records. The last one fills the panel."""
-    n_words, last = records.shape[1], min(len(chosen), PANEL_ROWS) - 1
+def _gather_records(records: Array, chosen: Array, count: int, gathered: Array) -> None:
+    """Transpose the first of the chosen records. The last of those fills the panel."""
+    n_words, last = records.shape[1], count - 1
     for lane in range(0, PANEL_ROWS, 8):
         starts = gather(chosen, min(lane_numbers(8) + lane, last), 0) * n_words
         for ahead in range(lane + 16, min(lane + 24, len(chosen))):
@@ -200,33 +203,36 @@ def label_rows(
     bounds: Bounds,
     space: Workspace,
 ) -> int:
-    """Label the chosen rows and bound their distances. Return how many pairs were scored.
+    """Label the chosen rows and bound their distances. Return how many centres the panels met.
 
     With ``records``, the rows are gathered from those into the one panel of ``rows``, which is a
-    view of the workspace. Without, they are consecutive, and start at a panel's first.
+    view of the workspace. Without, they are consecutive, and start at a panel's first. With
+    ``rankings``, they are sorted by label.
     """
-    scored, outcome = 0, space.outcome
-    for first in range(0, len(chosen), PANEL_ROWS):
-        panel, count = chosen[first] // PANEL_ROWS, min(len(chosen) - first, PANEL_ROWS)
+    scored, outcome, first = 0, space.outcome, 0
+    while first < len(chosen):
+        start, count, ranks = chosen[first], min(len(chosen) - first, PANEL_ROWS), rankings[0]
+        if rankings.size:  # a panel of one cluster's rows needs only the centres near that one
+            label, ranks = bounds.labels[start], rankings[bounds.labels[start]]
+            while bounds.labels[chosen[first + count - 1]] != label:
+                count -= 1
+        own, panel = chosen[first : first + count], 0 if len(records) else start // PANEL_ROWS
         if len(records):
-            _gather_records(records, chosen[first:], space.gathered)
-            panel = 0
-        ranks = rankings[bounds.labels[chosen[first + count // 2]] if rankings.size else 0]
+            _gather_records(records, chosen[first:], count, space.gathered)
         labels, upper, lower, seen = _score_panel(rows, panel, centres, ranks, space.lowers)
-        scored += seen * count
-        store(outcome.labels, 0, labels)
-        store(outcome.uppers, 0, math.sqrt(upper) * UP)
-        store(outcome.lowers, 0, math.sqrt(min(max(lower, 0), FAR)) * DOWN)
-        doubted = set_lanes(~(lower > upper) & (lane_numbers(PANEL_ROWS) < count))
+        scored, first = scored + seen, first + count
+        target, at = (outcome, 0) if len(records) else (bounds, start)
+        store(target.labels, at, labels)
+        store(target.uppers, at, math.sqrt(upper) * UP)
+        store(target.lowers, at, math.sqrt(min(max(lower, 0), FAR)) * DOWN)
+        doubted = set_lanes(~(lower > upper)) & ~np.uint64(0) >> np.uint64(64 - count)
         while doubted:
             lane, doubted = take_lane(doubted)
-            x, limit = rows.values[chosen[first + lane]], outcome.uppers[lane] ** 2 * rows.growth
-            outcome.labels[lane] = _nearest_passing(
-                x, centres.values, ranks, space.lowers[:seen], lane, limit
-            )
-            outcome.lowers[lane] = 0
-        for lane in range(count):
-            row = np.uint64(chosen[np.uint64(first + lane)])
+            x, limit = rows.values[own[lane]], target.uppers[at + lane] ** 2 * rows.growth
+            label = _nearest_passing(x, centres.values, ranks, space.lowers[:seen], lane, limit)
+            target.labels[at + lane], target.lowers[at + lane] = label, 0
+        for lane in range(count if len(records) else 0):
+            row = np.uint64(own[lane])
             bounds.labels[row], bounds.uppers[row] = outcome.labels[lane], outcome.uppers[lane]
             bounds.lowers[row] = outcome.lowers[lane]
     return scored
