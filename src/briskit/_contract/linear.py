@@ -4,7 +4,7 @@ X is not scanned for NaN before it is used. Any that it holds shows in the resul
 the column looked for.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any, NamedTuple, Self
 
@@ -26,6 +26,7 @@ from briskit._contract.scoring import Classifier
 from briskit._contract.targets import encode_labels
 from briskit._engines.linear.design import linear_values
 from briskit._runtime.arrays import Array
+from briskit._runtime.threads import limit_threads
 
 _FORMATS = ("csr", "csc")
 _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
@@ -64,10 +65,17 @@ class LinearModel(Estimator):
         coef = self.coef_ if type(self.coef_) is np.ndarray else _as_dense(self.coef_)
         if coef.shape[-1] != rows.shape[1]:
             raise ValueError(f"coef_ has shape {coef.shape}, but X has {rows.shape[1]} features.")
-        values, is_finite = linear_values(rows, coef, self.intercept_)
+        values, is_finite = self._within_n_jobs(linear_values, rows, coef, self.intercept_)
         if not is_finite:
             check_matrix(X, Accept(sparse=_FORMATS))
         return values
+
+    def _within_n_jobs(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        n_jobs = self.__dict__.get("n_jobs")
+        if n_jobs is None:  # the block would cost a third of a one-row prediction
+            return function(*arguments)
+        with limit_threads(n_jobs):
+            return function(*arguments)
 
     def _warn_unconverged(self, limit: Any) -> None:
         warn(

@@ -1,7 +1,7 @@
 """The protocol by which a search hands an estimator all the candidates of one fold."""
 
 from collections.abc import Collection, Hashable, Iterator, Sequence
-from typing import Any, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import joblib
 
@@ -22,6 +22,32 @@ class SharesWork(Protocol):
 
         All the candidates are asked to predict from one X, so they must not write on it. In a
         pipeline, a transformer's ``transform(X)`` is taken to equal its ``fit_transform(X, y)``.
+        """
+        ...
+
+
+class Split(NamedTuple):
+    """One of a search's splits, with all the rows and every split's training positions."""
+
+    X: Any
+    y: Any
+    trains: Sequence[Any]
+    number: int
+    memo: dict[Any, Any]
+    """Lasts as long as the search, and is the same for every split that runs in one process."""
+
+
+class SharesAcrossSplits(SharesWork, Protocol):
+    """An estimator whose fits on different splits have work in common too."""
+
+    @classmethod
+    def __briskit_fit_split__(
+        cls, candidates: Sequence[Self], split: Split, **fit_params: Any
+    ) -> Iterator[int]:
+        """Fit as ``__briskit_fit_candidates__`` does, on the rows ``split.trains[split.number]``.
+
+        Nothing has been cut or copied, not even ``fit_params``. No other row may influence the
+        models. The search calls this outside pipelines, if the splits are few, and from any thread.
         """
         ...
 

@@ -184,7 +184,7 @@ class LogisticRegression(SparseCoefficients, LinearClassifier):
         ndarray of shape (n_samples, n_classes)
             In the order of ``classes_``.
         """
-        return probabilities(self._outputs(X))
+        return self._within_n_jobs(probabilities, self._outputs(X))
 
     def predict_log_proba(self, X: Any) -> Array:
         """Return the logarithm of each class's probability, which is finite however small that is.
@@ -224,12 +224,6 @@ class LogisticRegression(SparseCoefficients, LinearClassifier):
                     if not candidate._solve(minimiser, strengths[position], may_warn=False):
                         candidate._solve(Minimiser(problem), strengths[position])
                 yield position
-
-    def _outputs(self, X: Any) -> Array:
-        if self.n_jobs is None:
-            return super()._outputs(X)
-        with limit_threads(self.n_jobs):
-            return super()._outputs(X)
 
     def _read_problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
         rows, labels, weights = self._read_labelled(X, y, sample_weight)

@@ -16,7 +16,7 @@ from briskit._contract.params import BOOLEAN, N_JOBS, NONE, Rule, instance_of, i
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar, write_line
 from briskit.model_selection._fitting import Failed, Fitted, fit_recipes
-from briskit.model_selection._folds import Dataset, Fold, Metadata, count_values
+from briskit.model_selection._folds import Dataset, Fold, Metadata, count_values, training_positions
 from briskit.model_selection._metadata import Routes
 from briskit.model_selection._recipes import Params, read_candidates
 from briskit.model_selection._scheduling import Advance, Schedule, Task, run
@@ -37,6 +37,7 @@ RULES = {
     "error_score": one_of("raise") | real() | Rule("NaN", lambda value: _is_nan(value)),
 }
 _ERRORS_SHOWN = 5
+_MOST_SHARED_SPLITS = 32
 _NO_SCORES = Scores({}, False, [])
 
 
@@ -99,8 +100,12 @@ def evaluate(
     """Fit and score every candidate on every split. Failures warn, unless every fit fails."""
     estimator, X, y, routes, scoring = problem
     score_params = {name: Metadata(routes.score.get(name, {}), X) for name in scoring.scorers}
-    data = Dataset(X, y, Metadata(routes.fit, X), score_params)
     recipes = read_candidates(estimator, candidates, routes.fit.keys())
+    trains = []
+    if n_splits <= _MOST_SHARED_SPLITS and any(recipe.shares_splits for recipe in recipes):
+        splits = list(splits)
+        trains = training_positions(X, splits)
+    data = Dataset(X, y, Metadata(routes.fit, X), score_params, trains, {})
     work = partial(_run_task, data, scoring, settings)
     schedule = Schedule(
         settings.n_jobs, settings.pre_dispatch, max(1, n_splits), count_values(X), scoring.is_native
@@ -122,7 +127,7 @@ def evaluate(
 def _run_task(
     data: Dataset, scoring: Scoring, settings: Settings, task: Task, advance: Advance | None
 ) -> list[Trial]:
-    fold = Fold(data, *task.split)
+    fold = Fold(data, task.split_number, *task.split)
     trials = []
     start = perf_counter()
     for result in fit_recipes(task.recipes, fold):

@@ -12,6 +12,7 @@ from copy import copy, deepcopy
 from functools import cache, partial
 from typing import Any, NamedTuple
 
+from briskit._contract.sharing import Split
 from briskit._runtime.threads import check_cancelled
 from briskit.model_selection._folds import Fold, Sample
 from briskit.model_selection._recipes import Recipe, Step, branch
@@ -67,7 +68,7 @@ class _Node(NamedTuple):
 def fit_recipes(recipes: Sequence[Recipe], fold: Fold) -> Iterator[Fitted | Failed]:
     """Fit every recipe on the fold's training rows, and yield each when it is ready."""
     for group in branch(recipes, 0):
-        if len(group) == 1 and group[0].layout is None:
+        if len(group) == 1 and group[0].layout is None and not _takes_split(group, fold):
             yield _fit_alone(group[0], fold)
         else:
             yield from _fit_group(group, _root(group[0], fold), fold)
@@ -115,15 +116,18 @@ def _fit_group(group: list[Recipe], node: _Node, fold: Fold) -> Iterator[Fitted 
 
 def _fit_predictors(group: list[Recipe], node: _Node, fold: Fold) -> Iterator[Fitted | Failed]:
     steps = [recipe.steps[-1] for recipe in group]
-    params = _step_params(group[0], node, fold)
     is_step = group[0].layout is not None
-    if len(group) == 1:
+    if _takes_split(group, fold):
+        fits = _fit_split(steps, fold)
+    elif len(group) > 1:
+        fits = _fit_together(steps, node.to_fit(), _step_params(group[0], node, fold))
+    else:
         predictor = steps[0].build()
-        predictor.fit(*node.to_fit(), **params)
+        predictor.fit(*node.to_fit(), **_step_params(group[0], node, fold))
         yield Fitted(group[0], node.transformers, predictor, is_step, node.test, node.train)
         return
     test, train = cache(node.test), cache(node.train)  # the protocol promises not to write on them
-    for position, predictor in _fit_together(steps, node.to_fit(), params):
+    for position, predictor in fits:
         yield Fitted(group[position], node.transformers, predictor, is_step, test, train)
         del predictor
 
@@ -164,7 +168,23 @@ def _fit_together(
 ) -> Iterator[tuple[int, Any]]:
     """Fit an instance of each step through the protocol, and yield it with its position."""
     candidates = [step.build() for step in steps]
-    for position in steps[0].cls.__briskit_fit_candidates__(candidates, *sample, **params):
+    positions = steps[0].cls.__briskit_fit_candidates__(candidates, *sample, **params)
+    return _hand_over(candidates, positions)
+
+
+def _takes_split(group: list[Recipe], fold: Fold) -> bool:
+    return bool(fold.data.trains) and all(recipe.shares_splits for recipe in group)
+
+
+def _fit_split(steps: Sequence[Step], fold: Fold) -> Iterator[tuple[int, Any]]:
+    data, candidates = fold.data, [step.build() for step in steps]
+    split = Split(data.X, data.y, data.trains, fold.number, data.memo)
+    positions = steps[0].cls.__briskit_fit_split__(candidates, split, **data.fit_params.values)
+    return _hand_over(candidates, positions)
+
+
+def _hand_over(candidates: list[Any], positions: Iterator[int]) -> Iterator[tuple[int, Any]]:
+    for position in positions:
         check_cancelled()
         yield position, candidates[position]
         candidates[position] = None

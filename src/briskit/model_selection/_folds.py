@@ -1,7 +1,7 @@
 """The data of a search, and the rows of it that belong to one fold."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -46,13 +46,16 @@ class Dataset(NamedTuple):
     fit_params: Metadata
     score_params: Mapping[str, Metadata]
     """By the name of the scorer."""
+    trains: Sequence[Array]
+    """The training rows of every split, if an estimator can share work between them."""
+    memo: dict[Any, Any]
 
 
 class Fold:
     """One split of a data set."""
 
-    def __init__(self, data: Dataset, train: Any, test: Any) -> None:
-        self.data = data
+    def __init__(self, data: Dataset, number: int, train: Any, test: Any) -> None:
+        self.data, self.number = data, number
         self.train, self.test = _positions(train), _positions(test)
 
     def cut(self, rows: Array, is_pairwise: bool) -> Sample:
@@ -62,6 +65,12 @@ class Fold:
         return Sample(X, None if y is None else _take(y, rows))
 
 
+def training_positions(X: Any, splits: Sequence[tuple[Any, Any]]) -> list[Array]:
+    """Return the training rows of every split, or nothing if X has no rows to count."""
+    n_rows = _length(X)
+    return [as_positions(train, n_rows) for train, _ in splits] if n_rows else []
+
+
 def count_values(X: Any) -> int:
     """Return how many entries X stores. Those of a list of rows are reckoned from its first."""
     if sparse.issparse(X):
@@ -69,6 +78,17 @@ def count_values(X: Any) -> int:
     if hasattr(X, "shape"):
         return math.prod(X.shape)
     return len(X) * (_length(X[0]) or 1) if isinstance(X, (list, tuple)) and X else 0
+
+
+def as_positions(rows: Any, n_rows: int) -> Array:
+    """Return one side of a split as positions from 0 that a kernel can trust."""
+    positions = _positions(rows)
+    if positions.ndim != 1 or positions.dtype.kind not in "iu":
+        raise IndexError("Each side of a split must be a list of row numbers, or a mask.")
+    lowest = positions.min(initial=0)
+    if lowest < -n_rows or positions.max(initial=0) >= n_rows:
+        raise IndexError(f"A split holds a row number that is out of bounds for {n_rows} rows.")
+    return positions.astype(np.int64, copy=False) % n_rows if lowest < 0 else positions
 
 
 def _positions(rows: Any) -> Array:

@@ -71,6 +71,12 @@ class Recipe(NamedTuple):
     keywords: tuple[Keywords, ...]
     """For each step."""
 
+    @property
+    def shares_splits(self) -> bool:
+        """Whether it can be fitted on a split without a copy of its rows."""
+        step = self.steps[0]
+        return not self.layout and step.shares_work and hasattr(step.cls, "__briskit_fit_split__")
+
     def build(self) -> Any:
         """Return the whole candidate, unfitted."""
         return configure(self.estimator, self.params) if self.layout else self.steps[0].build()

@@ -8,7 +8,9 @@ import math
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.linalg import lapack
 
+from briskit._engines.linear.cholesky import damped_factor
 from briskit._engines.linear.rows import sparse_add, sparse_dot
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import kernel, kernel_type
@@ -19,6 +21,8 @@ _CYCLE = 5
 # The rows of the table that holds a number of each kind for every coordinate.
 _COEF, _DOWNHILL, _DIAGONAL, _L1, _L2, _NOISE, _START, _PULL, _TRIAL, _HISTORY = range(10)
 _VALUES_PER_CALL = 2e8
+_EPOCHS_PER_LEAP, _MOST_LEAPS, _LARGEST_LEAP = 50, 10, 3000
+_LEAP_LENGTHS = (0, 1 / 64, 1 / 16, 1 / 4, 1 / 2, 1)
 
 
 @kernel(inner=True, reorder=True)
@@ -30,7 +34,8 @@ def _dot(first: Array, second: Array) -> float:
 
 
 @kernel(inner=True, reorder=True)
-def _subtract(line: Array, factor: float, state: Array) -> None:
+def subtract_multiple(line: Array, factor: float, state: Array) -> None:
+    """Take a multiple of a line from the start of the state."""
     for i in range(len(line)):
         state[i] -= factor * line[i]
 
@@ -48,7 +53,7 @@ class DenseQuadratic(NamedTuple):
 
     def move_along(self, j: int, step: float, state: Array) -> None:
         """Record a move of one coordinate."""
-        _subtract(self.lines[j], step, state)
+        subtract_multiple(self.lines[j], step, state)
 
 
 @kernel_type
@@ -120,7 +125,7 @@ class Descent:
         table = self._table = np.empty((_HISTORY + _CYCLE + 1, len(coef)))
         table[_COEF] = table[_START] = coef
         table[_DOWNHILL], table[_DIAGONAL] = downhill, quadratic.diagonal
-        table[_NOISE] = gradient_noise(quadratic.diagonal, value)
+        table[_NOISE] = np.sqrt(quadratic.diagonal * (2e-30 * value))  # of a gradient
         self._state = np.zeros(quadratic.state_length)
         self._system = np.empty((_CYCLE, _CYCLE + 1))
         self.coef = table[_COEF]
@@ -130,6 +135,8 @@ class Descent:
         table, n_epochs, gained = self._table, 0, 0.0
         table[_L1], table[_L2] = l1, l2
         per_call = _CYCLE * math.ceil(_VALUES_PER_CALL / (1 + self._quadratic.n_values))
+        may_leap = isinstance(self._quadratic.form, DenseQuadratic)
+        per_call = min(per_call, _EPOCHS_PER_LEAP) if may_leap else per_call
         while True:
             limits = min(per_call, goal.max_epochs - n_epochs), float(goal.gap), float(goal.share)
             count, gap, gained, is_done = _descend(
@@ -144,19 +151,57 @@ class Descent:
             if is_done or n_epochs >= goal.max_epochs:
                 return n_epochs, gap
             check_cancelled()
+            for _ in range(_MOST_LEAPS if may_leap and n_epochs % _EPOCHS_PER_LEAP < count else 0):
+                if not self._leap():
+                    break
+
+    def _leap(self) -> bool:
+        """Take a Newton step on the coefficients that are not 0, where descent is crawling.
+
+        Return whether it was cut short by some of them reaching 0.
+        """
+        table, (lines, is_gram) = self._table, self._quadratic.form
+        support = np.flatnonzero(table[_COEF])
+        if not 0 < min(len(support), lines.shape[1]) <= _LARGEST_LEAP:
+            return False
+        coef, l1, l2, downhill = table[[_COEF, _L1, _L2, _DOWNHILL]][:, support]
+        lines = lines[support]
+        pull = self._state[support] if is_gram else lines @ self._state
+        downhill += pull - l2 * coef - l1 * np.sign(coef)
+        step = _newton_step(lines[:, support] if is_gram else lines, is_gram, l2, downhill)
+        crosses = (coef * (coef + step) < 0) & ((l1 > 0) | self._positive)
+        reach = np.divide(-coef, step, out=np.full(len(coef), np.inf), where=crosses)
+        lengths = np.unique(np.maximum(_LEAP_LENGTHS, min(reach.min(), 1.0)))[:, None]
+        moves = np.where(reach <= lengths, -coef, lengths * step)
+        changes = moves @ lines
+        bend = np.vecdot(moves, changes[:, support]) if is_gram else np.vecdot(changes, changes)
+        gains = np.vecdot(moves, downhill - 0.5 * l2 * moves) - 0.5 * bend
+        best = gains.argmax()
+        if not gains[best] > 0:
+            return False
+        table[_COEF, support] += moves[best]
+        self._state -= changes[best]
+        return bool(crosses.any())
 
 
-def gradient_noise(diagonal: Array, value: float) -> Array:
-    """Return how far rounding may move each coordinate's gradient."""
-    return np.sqrt(diagonal * (2e-30 * value))
+def _newton_step(lines: Array, is_gram: bool, l2: Array, downhill: Array) -> Array:
+    if is_gram or len(lines) <= lines.shape[1]:
+        factor = damped_factor(lines if is_gram else lines @ lines.T, l2)
+        return lapack.dpotrs(factor, downhill, lower=True)[0]
+    # More columns than rows: Woodbury's identity.
+    reciprocals = 1 / (l2 + 1e-10 * np.vecdot(lines, lines))
+    scaled = lines * np.sqrt(reciprocals)[:, None]
+    factor = damped_factor(scaled.T @ scaled, 1.0)
+    duals = lapack.dpotrs(factor, (downhill * reciprocals) @ lines, lower=True)[0]
+    return (downhill - lines @ duals) * reciprocals
 
 
 def duality_gap(
-    coef: Array, downhill: Array, noise: Array, value: float, penalty: tuple[float, float, bool]
+    coef: Array, downhill: Array, value: float, penalty: tuple[float, float, bool]
 ) -> float:
     """Return the gap, given half the sum of squared residuals, and (l1, l2, positive)."""
     table = np.empty((_PULL + 1, len(coef)))
-    table[_COEF], table[_PULL], table[_NOISE] = coef, downhill, noise
+    table[_COEF], table[_PULL], table[_NOISE] = coef, downhill, 0.0
     table[_L1], table[_L2] = penalty[:2]
     return _gap(table, float(value), bool(penalty[2]))
 
@@ -238,7 +283,7 @@ def _extrapolate(table: Array, system: Array, positive: bool) -> bool:
     for a in range(_CYCLE):
         for b in range(_CYCLE):
             if b != a:
-                _subtract(system[a], system[b, a] / system[a, a], system[b])
+                subtract_multiple(system[a], system[b, a] / system[a, a], system[b])
     total = 0.0
     for a in range(_CYCLE):
         system[a, _CYCLE] /= system[a, a]

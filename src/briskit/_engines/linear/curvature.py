@@ -9,6 +9,7 @@ from itertools import combinations
 import numpy as np
 from scipy.linalg import lapack
 
+from briskit._engines.linear.cholesky import damped_factor
 from briskit._engines.linear.gram import column_products, gram_seconds
 from briskit._engines.linear.objective import Objective
 from briskit._primitives.random import random_fraction
@@ -97,7 +98,7 @@ class Shared(Curvature):
 
     def inverse(self, l2: Array) -> Inverse:
         """Return the solve with a Cholesky factor."""
-        factor = _damped_factor(self.matrix, l2)
+        factor = damped_factor(self.matrix, l2)
         return lambda gradient: lapack.dpotrs(factor, gradient.T, lower=True)[0].T
 
 
@@ -142,7 +143,7 @@ class ClassPairs(Curvature):
         # Adding one vector to every class changes no loss, so that direction is given curvature.
         typical = self.matrix.diagonal().reshape(self._n_classes, -1).mean(axis=0)
         alike = np.tile(np.diag(typical / self._n_classes), (self._n_classes, self._n_classes))
-        factor = _damped_factor(self.matrix + alike, np.tile(l2, self._n_classes))
+        factor = damped_factor(self.matrix + alike, np.tile(l2, self._n_classes))
         return lambda g: lapack.dpotrs(factor, g.ravel(), lower=True)[0].reshape(g.shape)
 
 
@@ -192,16 +193,3 @@ def _draw(importance: Array, certain: float, picks: Array) -> int:
         picks[np.uintp(count)] = i
         count += importance[i] > certain * random_fraction(len(importance), i)
     return count
-
-
-def _damped_factor(matrix: Array, l2: Array) -> Array:
-    """Return a lower Cholesky factor, with the diagonal raised by as little as will do."""
-    diagonal = matrix.diagonal() + l2
-    diagonal[diagonal <= 0] = 1.0
-    for damping in 1e-12, 1e-8, 1e-4, 1.0:
-        damped = matrix.copy()
-        np.fill_diagonal(damped, diagonal * (1 + damping))
-        factor, failure = lapack.dpotrf(damped.T, lower=True, overwrite_a=True, clean=False)
-        if not failure and np.isfinite(factor[-1, -1]):
-            return factor
-    raise FloatingPointError("The Hessian is not finite.")

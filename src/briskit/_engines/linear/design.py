@@ -169,6 +169,13 @@ def linear_values(X: Any, coef: Array, intercept: Any) -> tuple[Array, bool]:
     return values, all_finite(values)
 
 
+def take_columns(X: Any, picks: Array | None, columns: Array) -> Any:
+    """Return a copy of some columns of the picked rows."""
+    if isinstance(X, np.ndarray):
+        return X[:, columns] if picks is None else X[np.ix_(picks, columns)]
+    return X[:, columns] if picks is None else X[:, columns][picks]
+
+
 def typical_row(X: Any, picks: Array | None) -> Array:
     """Return an origin among the rows, which is exact for a constant column.
 
@@ -183,9 +190,13 @@ def typical_row(X: Any, picks: Array | None) -> Array:
     for column in np.flatnonzero(np.bincount(sample.indices) == sample.shape[0]):
         values = sample.data[sample.indices == column]
         low, high = float(values.min()), float(values.max())
-        origin[column] = low if high - low < 0.01 * abs(low) else 0.0
+        origin[column] = low if high - low < 0.3 * abs(low) else 0.0
     if origin.any():
-        origin[np.bincount(X.tocsr().indices, minlength=len(origin)) < X.shape[0]] = 0.0
+        columns = np.flatnonzero(origin)
+        counts = np.bincount(
+            take_columns(X, picks, columns).tocsr().indices, minlength=len(columns)
+        )
+        origin[columns[counts < n_rows]] = 0.0
     return origin
 
 

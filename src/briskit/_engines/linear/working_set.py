@@ -3,9 +3,10 @@
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
 from briskit._engines.linear.coordinates import DenseQuadratic, Quadratic, SparseQuadratic
-from briskit._engines.linear.design import Design
+from briskit._engines.linear.design import Design, take_columns
 from briskit._engines.sparse_lines import lines_of
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
@@ -13,9 +14,9 @@ from briskit._runtime.compiler import kernel
 _FEWEST_NEWCOMERS = 64
 
 
-def choose_columns(is_active: Array, violation: Array) -> Array:
+def choose_columns(is_active: Array, violation: Array, *, with_near_misses: bool = False) -> Array:
     """Return the active columns, and as many again of those that most want to join them."""
-    newcomers = np.flatnonzero((violation > 0) & ~is_active)
+    newcomers = np.flatnonzero(~is_active if with_near_misses else (violation > 0) & ~is_active)
     room = max(_FEWEST_NEWCOMERS, int(np.count_nonzero(is_active)))
     if len(newcomers) > room:
         newcomers = newcomers[np.argpartition(-violation[newcomers], room)[:room]]
@@ -57,16 +58,14 @@ class WorkingSet:
 
 def _copy_dense(design: Design, columns: Array, has_constant: bool) -> Array:
     lines = np.empty((len(columns) + has_constant, design.n_rows))
-    part = design.X[:, columns] if design.picks is None else design.X[np.ix_(design.picks, columns)]
+    part = take_columns(design.X, design.picks, columns)
     np.subtract(part.T, design.origin[columns, None], out=lines[: len(columns)])
     lines[len(columns) :] = design.constant
     return lines
 
 
 def _copy_sparse(design: Design, columns: Array, has_constant: bool) -> Any:
-    from scipy import sparse
-
-    part = design.X[:, columns] if design.picks is None else design.X[:, columns][design.picks]
+    part = take_columns(design.X, design.picks, columns)
     lines = part.T.tocsr().astype(np.float64, copy=False)
     if design.origin.any():
         lines.data -= np.repeat(design.origin[columns], np.diff(lines.indptr))

@@ -1,0 +1,250 @@
+"""Least-angle regression, and its variant that follows the Lasso's path.
+
+Between two knots, where the active columns' products with the residual have the size ``level``, the
+coefficients are ``fit - level * slope`` and any column's product is ``rest + level * rate``. These
+four come from a Cholesky factor that extends over all the columns, not from the steps so far, so
+rounding does not build up and the path ends at least squares whatever the columns' units.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from briskit._engines.linear.coordinates import subtract_multiple
+from briskit._engines.linear.regression import Regression
+from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.compiler import kernel
+from briskit._runtime.memory import require_memory
+from briskit._runtime.threads import check_cancelled
+
+# The rows of the table, which has two more columns than X. A row of the factor ends with its
+# products with the target and with the active columns' signs.
+_REST, _RATE, _UNEXPLAINED, _FLOOR, _NOISE, _SIGN, _FIT, _SLOPE, _FACTOR = range(9)
+_N_ACTIVE, _N_STEPS = range(2)
+_DONE, _PAUSED, _ALL_LINES, _NO_LINE = -1, -2, -1, -2
+_VALUES_PER_CALL = 1e9
+
+
+class Course(NamedTuple):
+    """How the path runs and where it ends."""
+
+    max_steps: int
+    max_active: int
+    """No more than the rank of X."""
+    lowest: float = 0.0
+    """The level at which to stop: alpha times the number of rows."""
+    is_lasso: bool = False
+    """A column leaves when its coefficient reaches 0."""
+    positive: bool = False
+    collinear: float = 1e-12
+    """A column of whose square the active ones leave no more than this share cannot enter."""
+
+
+class Path(NamedTuple):
+    """The knots of a path."""
+
+    levels: Array
+    coef: Array
+    """A row for each knot, or for the last alone."""
+    active: Array
+    """In the order of entry."""
+
+
+def least_angle_path(
+    gram: Array | Callable[[int], Array],
+    diagonal: Array,
+    cross: Array,
+    squares: float,
+    course: Course,
+    *,
+    keep_knots: bool = True,
+) -> Path:
+    """Follow the path of a target with these products and this sum of squares.
+
+    ``gram`` is the Gram matrix, or a function that returns one of its rows.
+    """
+    size = len(cross)
+    n_active = min(course.max_active, course.max_steps, size)
+    n_steps = int(course.max_steps if course.is_lasso else n_active)
+    course = Course(
+        n_steps,
+        int(n_active),
+        float(course.lowest),
+        bool(course.is_lasso),
+        bool(course.positive),
+        float(course.collinear),
+    )
+    require_memory(8 * size * (n_active + keep_knots * n_steps), "The path", "Take fewer steps.")
+    table = np.zeros((_FACTOR + n_active, size + 2))
+    table[_REST, :size], table[_UNEXPLAINED, :size] = cross, diagonal
+    table[_FLOOR, :size] = course.collinear * diagonal
+    table[_NOISE, :size] = 4e-15 * np.sqrt(diagonal * squares)
+    levels, coef = np.empty(n_steps + 1), np.zeros((n_steps + 1 if keep_knots else 1, size))
+    active, counts = np.empty(n_active, np.int64), np.zeros(2, np.int64)
+    lines, held = (
+        (frozen(np.empty((0, 0))), _NO_LINE) if callable(gram) else (frozen(gram), _ALL_LINES)
+    )
+    while (wanted := _follow(lines, held, course, table, active, counts, levels, coef)) != _DONE:
+        check_cancelled()
+        if wanted != _PAUSED and callable(gram):
+            lines, held = frozen(gram(wanted)[None]), wanted
+    n_knots = counts[_N_STEPS] + 1
+    return Path(levels[:n_knots], coef[:n_knots], active[: counts[_N_ACTIVE]])
+
+
+def regression_paths(regression: Regression, course: Course, *, keep_knots: bool) -> Iterator[Path]:
+    """Yield the path of each target. For few steps among many columns no Gram matrix is formed."""
+    size, y = regression.n_columns, regression.centred_y
+    gram: Array | Callable[[int], Array]
+    if size <= 8 * min(course.max_steps, course.max_active) * y.shape[1]:
+        gram, cross, squares = regression.normal
+        gram, diagonal = frozen(gram), gram.diagonal()
+    else:
+        cross, squares = regression.pull(y), (regression.weigh(y) * y).sum(axis=0)
+        design, weights = regression.design, regression.weigh(np.ones((len(y), 1))).T
+        offsets = regression.total_weight * (regression.means[:size] - design.origin) ** 2
+        diagonal = np.maximum(design.combine(weights, squares=True)[0, :-1] - offsets, 0)
+
+        def gram(column: int) -> Array:
+            return regression.pull(regression.restrict(np.array([column])).fitted(np.ones((1, 1))))[
+                :, 0
+            ]
+
+    for k in range(y.shape[1]):
+        yield least_angle_path(
+            gram, diagonal, cross[:, k], squares[k], course, keep_knots=keep_knots
+        )
+
+
+def non_negative_least_squares(regression: Regression, alpha: float) -> Array:
+    """Return a column of ridge coefficients of at least 0 for each target."""
+    (gram, cross, squares), size = regression.normal, regression.n_columns
+    coef = np.empty(cross.shape)
+    diagonal = gram.diagonal() + alpha
+    scales = np.sqrt(np.where(diagonal > 0, diagonal, 1.0))
+    scaled = (gram + alpha * np.eye(size)) / np.outer(scales, scales)
+    rank = size if alpha else regression.n_rows - regression.fit_intercept
+    course = Course(30 * size + 100, rank, is_lasso=True, positive=True)
+    for k in range(len(squares)):
+        problem = scaled, scaled.diagonal(), cross[:, k] / scales, squares[k]
+        path = least_angle_path(*problem, course, keep_knots=False)
+        coef[:, k] = np.maximum(path.coef[-1], 0) / scales
+    return coef
+
+
+@kernel
+def _follow(
+    lines: Array,
+    held: int,
+    course: Course,
+    table: Array,
+    active: Array,
+    counts: Array,
+    levels: Array,
+    coef: Array,
+) -> int:
+    """Take steps, and return why they stopped or the column whose line is needed."""
+    work = 0.0
+    while work < _VALUES_PER_CALL:
+        n_active, step = counts[_N_ACTIVE], counts[_N_STEPS]
+        _solve_active(table, active[:n_active])
+        may_enter = n_active < course.max_active or step == course.max_steps
+        level, column = _next_knot(table, course, levels[step - 1] if step else np.inf, may_enter)
+        levels[step], knot = level, coef[min(step, len(coef) - 1)]
+        for j in range(len(knot)):
+            knot[j] = table[_FIT, j] - level * table[_SLOPE, j]
+        is_leaving = column >= 0 and table[_SIGN, column] != 0
+        if is_leaving:
+            knot[column] = 0.0
+        if column < 0 or step == course.max_steps:
+            return _DONE
+        if is_leaving:
+            _leave(table, active[:n_active], column)
+        elif held in (_ALL_LINES, column):
+            _enter(table, n_active, column, lines[column if held == _ALL_LINES else 0])
+            active[n_active] = column
+        else:
+            return column
+        counts[_N_ACTIVE] += -1 if is_leaving else 1
+        counts[_N_STEPS] += 1
+        work += (n_active + 20) * table.shape[1]
+    return _PAUSED
+
+
+@kernel(inner=True, reorder=True)
+def _solve_active(table: Array, active: Array) -> None:
+    fits, slopes = table[_FIT], table[_SLOPE]
+    for position in range(len(active) - 1, -1, -1):
+        row, later = table[_FACTOR + position], active[position + 1 :]
+        fit, slope = row[-2], row[-1]
+        for at in range(len(later)):
+            j = np.uintp(later[at])
+            fit, slope = fit - row[j] * fits[j], slope - row[j] * slopes[j]
+        column = active[position]
+        fits[column], slopes[column] = fit / row[column], slope / row[column]
+
+
+@kernel(inner=True)
+def _next_knot(table: Array, course: Course, current: float, may_enter: bool) -> tuple[float, int]:
+    """Return the level at which a column next enters or leaves, and that column or -1."""
+    level, column = course.lowest, -1
+    for j in range(table.shape[1] - 2):
+        rest, sign = table[_REST, j], table[_SIGN, j]
+        if sign != 0:
+            if not (course.is_lasso and sign * table[_FIT, j] < 0):
+                continue
+            size, room = abs(table[_FIT, j]), -sign * table[_SLOPE, j]
+        else:
+            size = rest if course.positive else abs(rest)
+            room = 1 - math.copysign(1.0, rest) * table[_RATE, j]
+            if (
+                size <= table[_NOISE, j]
+                or table[_UNEXPLAINED, j] <= table[_FLOOR, j]
+                or not may_enter
+            ):
+                continue
+        if size > level * room:
+            level, column = size / room if room > 0 else np.inf, j
+    return min(level, max(current, course.lowest)), column
+
+
+@kernel(inner=True)
+def _enter(table: Array, n_active: int, column: int, line: Array) -> None:
+    row, sign = table[_FACTOR + n_active], math.copysign(1.0, table[_REST, column])
+    pivot = math.sqrt(table[_UNEXPLAINED, column])
+    for j in range(len(line)):
+        row[j] = line[j]
+    for earlier in range(_FACTOR, _FACTOR + n_active):
+        subtract_multiple(table[earlier, : len(line)], table[earlier, column], row)
+    row[-2], row[-1] = table[_REST, column], sign - table[_RATE, column]
+    for j in range(len(row)):
+        row[j] /= pivot
+    row[column], table[_SIGN, column] = pivot, sign
+    _account_for(table, row, 1.0)
+
+
+@kernel(inner=True)
+def _leave(table: Array, active: Array, column: int) -> None:
+    """Rotate the column's row to the end of the factor, and drop it."""
+    for position in range(len(active) - 1):
+        if active[position] == column:
+            other = active[position + 1]
+            active[position], active[position + 1] = other, column
+            upper, lower = table[_FACTOR + position], table[_FACTOR + position + 1]
+            length = math.hypot(upper[other], lower[other])
+            cosine, sine = upper[other] / length, lower[other] / length
+            for j in range(len(upper)):
+                above, below = upper[j], lower[j]
+                upper[j], lower[j] = cosine * above + sine * below, cosine * below - sine * above
+    _account_for(table, table[_FACTOR + len(active) - 1], -1.0)
+    table[_SIGN, column] = table[_FIT, column] = table[_SLOPE, column] = 0.0
+
+
+@kernel(inner=True)
+def _account_for(table: Array, row: Array, times: float) -> None:
+    subtract_multiple(row, times * row[-2], table[_REST])
+    subtract_multiple(row, -times * row[-1], table[_RATE])
+    for j in range(len(row)):
+        table[_UNEXPLAINED, j] -= times * row[j] * row[j]

@@ -1,0 +1,11 @@
+_NO_COUNT = {
+    "check_non_transformer_estimators_n_iter": "As in scikit-learn, a direct fit has no n_iter_."
+}
+
+NEEDS = {
+    "LinearRegression": {"changed_defaults": {"tol": None}},
+    "Ridge": {"expected_failed_checks": _NO_COUNT},
+    # Under the default alpha=1, the suite's data would leave every coefficient at 0.
+    "Lasso": {"settings": {"alpha": 0.01}},
+    "ElasticNet": {"settings": {"alpha": 0.01}},
+}
