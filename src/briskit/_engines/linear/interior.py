@@ -7,7 +7,7 @@ units nor on ``C``, which are what slow coordinate ascent down.
 import numpy as np
 from scipy.linalg import cho_solve
 
-from briskit._engines.linear.curvature import _damped_factor
+from briskit._engines.linear.cholesky import damped_factor
 from briskit._engines.linear.design import Design
 from briskit._engines.linear.gram import column_products
 from briskit._engines.linear.objective import Stopping
@@ -54,7 +54,7 @@ class _System:
         self._design, self._signs, self._primal, self._dual = design, signs, primal, dual
         self._stiffness = 1 / (primal / dual).sum(axis=0)
         gram = column_products(design, self._stiffness)
-        self._factor = _damped_factor(gram, np.ones(len(theta))), True
+        self._factor = damped_factor(gram, np.ones(len(theta))), True
         self._excess = theta - self._combine(dual[0])
         self.infeasibility = self._excess @ cho_solve(self._factor, self._excess, False, False)
 
