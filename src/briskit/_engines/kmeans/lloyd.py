@@ -49,7 +49,10 @@ def run_lloyd(
         if not (rows and repairs_left):
             break
         centres[empty] = points.take(np.array(rows))
-    inertia, n_filled = float((distances * weights).sum()), np.count_nonzero(exact.sums.counts)
+    inertia, n_filled = (
+        float(np.einsum("i,i", distances, weights)),
+        np.count_nonzero(exact.sums.counts),
+    )
     return Clustering(centres.astype(dtype), labels, inertia, iteration, int(n_filled))
 
 

@@ -126,17 +126,19 @@ class _BoundedLabeller:
                 chosen = None
         self._previous = frozen(centres.copy())
 
+        records, listed = frozen(encoded.words[:0]), frozen(np.empty(0, np.int64))
+        n_chosen, seconds = n_rows, n_rows * scoring
+        if chosen is not None:
+            n_chosen, seconds = len(chosen), len(chosen) * (scoring + gathering)
+            records, listed = points.records if n_chosen else records, frozen(chosen)
+
         def label_block(block: slice) -> int:
-            space, rows = points.workspace(len(centres))
-            own = np.arange(block.start, block.stop) if chosen is None else chosen[block]
-            rows = points.encoded if chosen is None else rows
+            space, gathered = points.workspace(len(centres))
+            rows, span = gathered if len(records) else points.encoded, (block.start, block.stop)
             return tiles.label_rows(
-                rows, records, frozen(own), encoded, rankings, self._bounds, space
+                rows, records, listed, span, encoded, rankings, self._bounds, space
             )
 
-        n_chosen = n_rows if chosen is None else len(chosen)
-        records = frozen(encoded.words[:0]) if chosen is None or not n_chosen else points.records
-        seconds = n_chosen * (scoring if chosen is None else scoring + gathering)
         met = sum(run_tasks(label_block, _cut(n_chosen, seconds), seconds=seconds))
         if rankings.size and met * PANEL_ROWS > n_chosen * len(centres):
             self._ranking_pays = False
@@ -167,25 +169,32 @@ class _BoundedLabeller:
         scaled = centres * self._points.frame.scale
         space = make_space(scaled, "euclidean", {})
         gaps = distance_matrix(space, scaled, np.float64, is_reference=True)
-        ranks, indices = np.empty(gaps.shape, np.int32), np.arange(n_centres, dtype=np.int32)
+        ranks = np.empty(gaps.shape, np.int32)
 
         def sort(block: slice) -> None:
-            np.minimum(gaps[block], FAR, out=ranks[block].view(np.float32), casting="same_kind")
-            ranks[block] &= -1 << RANK_BITS
-            ranks[block] |= indices
+            _pack_ranks(frozen(gaps[block]), ranks[block].view(np.float32), ranks[block])
             ranks[block].sort()
 
-        run_tasks(sort, blocks(n_centres, (1 << 16) // n_centres), seconds=ranks.size * 2e-9)
+        run_tasks(sort, blocks(n_centres, (1 << 18) // n_centres), seconds=ranks.size * 2e-9)
         return frozen(ranks)
 
 
 def _cut(n_rows: int, seconds: float) -> list[slice]:
     """Return blocks of whole panels: one for a small job, and else a few for each thread."""
     n_blocks = 1
-    if seconds > 2e-4:
-        each = max(min(seconds / 1e-3, 4), seconds / _LONGEST_TASK_SECONDS)
+    if seconds > 3e-4:
+        each = max(min(seconds / 3e-3, 4), seconds / _LONGEST_TASK_SECONDS)
         n_blocks = thread_count() * math.ceil(each)
     return blocks(n_rows, -(-n_rows // (n_blocks * PANEL_ROWS)) * PANEL_ROWS)
+
+
+@kernel
+def _pack_ranks(gaps: Array, as_floats: Array, ranks: Array) -> None:
+    for centre in range(len(gaps)):
+        for other in range(len(gaps[centre])):
+            as_floats[centre, other] = min(gaps[centre, other], FAR)
+        for other in range(len(gaps[centre])):
+            ranks[centre, other] = ranks[centre, other] & (-1 << RANK_BITS) | other
 
 
 @kernel

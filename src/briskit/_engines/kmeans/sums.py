@@ -10,7 +10,7 @@ from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
 
 _LANES = 64
-_BLOCK_VALUES = 1 << 18
+_BLOCK_VALUES = 1 << 20
 _MOST_PARTS = 16
 
 
@@ -24,7 +24,10 @@ class Sums(NamedTuple):
     @classmethod
     def zeros(cls, shape: tuple[int, ...]) -> "Sums":
         """Return the sums of no rows, for centres of this shape."""
-        return cls(np.zeros(shape), np.zeros(shape[0]), np.zeros(shape[0], np.int64))
+        # One padded buffer, since small arrays of two threads could share a cache line.
+        (k, n_columns), padding = shape, 16
+        buffer = np.zeros(k * (n_columns + 2) + 2 * padding)[padding:-padding]
+        return cls(buffer[2 * k :].reshape(shape), buffer[:k], buffer[k : 2 * k].view(np.int64))
 
     def add(self, other: "Sums") -> None:
         """Add the sums of other rows."""
@@ -47,7 +50,8 @@ def sum_moves(
 
     work = n_stored + 8 * n_rows
     n_parts = min(work // max(_BLOCK_VALUES, 24 * shape[0] * shape[1]) + 1, _MOST_PARTS)
-    parts = run_tasks(sum_part, blocks(n_rows, -(-n_rows // n_parts)), seconds=work * 2e-10)
+    n_parts = 1 << (n_parts.bit_length() - 1)
+    parts = run_tasks(sum_part, blocks(n_rows, -(-n_rows // n_parts)), seconds=work * 1e-10)
     changes = [sums for sums, n_moved in parts if n_moved]
     for sums in changes[1:]:
         changes[0].add(sums)

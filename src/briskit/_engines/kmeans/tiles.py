@@ -198,20 +198,21 @@ def label_rows(
     rows: Panels,
     records: Array,
     chosen: Array,
+    span: tuple[int, int],
     centres: Centres,
     rankings: Array,
     bounds: Bounds,
     space: Workspace,
 ) -> int:
-    """Label the chosen rows and bound their distances. Return how many centres the panels met.
+    """Label a span of rows and bound their distances. Return how many centres the panels met.
 
-    With ``records``, the rows are gathered from those into the one panel of ``rows``, which is a
-    view of the workspace. Without, they are consecutive, and start at a panel's first. With
-    ``rankings``, they are sorted by label.
+    With ``records`` the span is of the chosen rows, which are gathered into the one panel of
+    ``rows``, a view of the workspace. With ``rankings`` too, they are sorted by label.
     """
-    scored, outcome, first = 0, space.outcome, 0
-    while first < len(chosen):
-        start, count, ranks = chosen[first], min(len(chosen) - first, PANEL_ROWS), rankings[0]
+    scored, outcome, (first, stop) = 0, space.outcome, span
+    while first < stop:
+        start = chosen[first] if len(records) else first
+        count, ranks = min(stop - first, PANEL_ROWS), rankings[0]
         if rankings.size:  # a panel of one cluster's rows needs only the centres near that one
             label, ranks = bounds.labels[start], rankings[bounds.labels[start]]
             while bounds.labels[chosen[first + count - 1]] != label:
@@ -228,7 +229,8 @@ def label_rows(
         doubted = set_lanes(~(lower > upper)) & ~np.uint64(0) >> np.uint64(64 - count)
         while doubted:
             lane, doubted = take_lane(doubted)
-            x, limit = rows.values[own[lane]], target.uppers[at + lane] ** 2 * rows.growth
+            x = rows.values[own[lane] if len(records) else start + lane]
+            limit = target.uppers[at + lane] ** 2 * rows.growth
             label = _nearest_passing(x, centres.values, ranks, space.lowers[:seen], lane, limit)
             target.labels[at + lane], target.lowers[at + lane] = label, 0
         for lane in range(count if len(records) else 0):
