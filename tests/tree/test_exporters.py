@@ -68,7 +68,7 @@ def test_plot_has_scikit_learns_boxes_and_none_overlap(max_depth):
         library.plot_tree(fit(library, "classes"), ax=new_axes(), **settings)
         for library in (ours, theirs)
     )
-    assert [a.get_text().strip() for a in drawn] == [a.get_text().strip() for a in wanted]
+    assert [a.get_text() for a in drawn] == [a.get_text() for a in wanted]
     drawn[0].figure.draw_without_rendering()
     frames = [a.get_bbox_patch().get_window_extent() for a in drawn if "\n" in a.get_text()]
     assert [frame.count_overlaps(frames) for frame in frames] == [1] * len(frames)

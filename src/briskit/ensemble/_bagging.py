@@ -20,6 +20,7 @@ from sklearn.utils.validation import column_or_1d, has_fit_parameter, validate_d
 
 from briskit._contract.estimator import Estimator
 from briskit._contract.inputs import Accept, check_matrix, check_weights
+from briskit._contract.notices import warn
 from briskit._contract.params import BOOLEAN, NONE, InvalidParameterError, Rule, integer
 from briskit._contract.randomness import draw_seed
 from briskit._contract.scoring import Classifier
@@ -177,6 +178,11 @@ class _Bagging(_Ensemble):
             raise InvalidParameterError(
                 f"max_samples={self._n_draws} must be <= n_samples={len(urn.rows)} to draw without "
                 "replacement."
+            )
+        if weights is not None and not self.bootstrap:
+            warn(
+                f"When fitting {type(self).__name__} with sample_weight it is recommended to use "
+                "bootstrap=True: no row can otherwise count more than once."
             )
         seeds = self._member_seeds(draw_seed(self.random_state))[n_kept:]
         columns = [

@@ -64,7 +64,7 @@ class _Ensemble(_ForestHolder):
         """The rows that were drawn for each member, with repeats."""
         self._check_fitted()
         urn = self._urn()
-        return [self._draw_rows(urn, seed).astype(np.intp) for seed in self._seeds.tolist()]
+        return [self._draw_rows(urn, seed).astype(np.int32) for seed in self._seeds.tolist()]
 
     def __len__(self) -> int:
         return len(self.estimators_)

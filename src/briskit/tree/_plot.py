@@ -9,6 +9,7 @@ from briskit._runtime.arrays import Array
 from briskit.tree._boxes import BOX_RULES, HIDDEN_COLOUR, Boxes
 
 _RULES = {**BOX_RULES, "fontsize": NONE | real(0, ends="[)")}
+_BESIDE_THE_ARROW = {"True": ("True  ", "right"), "False": ("  False", "left")}
 _Visit = tuple[int, int, int]
 
 
@@ -100,7 +101,10 @@ def plot_tree(
         drawn.append(frames[-1])
         if depth and (words := boxes.edge_label(node, parent)):
             style = {"bbox": {"color": blank, "pad": 1}, "zorder": 4 + n_down}
-            drawn.append(ax.annotate(words, (point + points[parent]) / 2, **style, **common))
+            if not boxes.outline.is_multiway:
+                words, side = _BESIDE_THE_ARROW[words]
+                style = {"ha": side}
+            drawn.append(ax.annotate(words, (point + points[parent]) / 2, **common | style))
     if fontsize is None:
         # Branches' labels need room between the levels.
         _fit_text(
