@@ -37,7 +37,7 @@ def test_candidates_equal_their_own_fits(model, grid, n_grown, monkeypatch):
     candidates = [clone(model).set_params(**settings) for settings in theirs.ParameterGrid(grid)]
     alone = [clone(candidate).fit(X, y, weights) for candidate in candidates]
     grow, grown = Builder.grow, []
-    monkeypatch.setattr(Builder, "grow", lambda *given: grown.append(1) or grow(*given))
+    monkeypatch.setattr(Builder, "grow", lambda *given: grown.extend(given[2]) or grow(*given))
     order = list(model.__briskit_fit_candidates__(candidates, X, y, sample_weight=weights))
     assert (sorted(order), len(grown)) == (list(range(len(alone))), n_grown)
     for shared, own in zip(candidates, alone, strict=True):

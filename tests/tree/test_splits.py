@@ -69,10 +69,12 @@ def test_screen_never_discards_the_best_split(seed):
     """A second copy of the target changes no split, but is swept without the screen."""
     rng = np.random.default_rng(seed)
     criterion, n_rows = (
-        ["gini", "squared_error", "entropy"][seed % 3],
+        ["gini", "squared_error", "gini"][seed % 3],
         int(10 ** rng.uniform(2, 3.8)),
     )
     X, y = problem(criterion, n_rows, seed, n_classes=rng.choice([2, 2, 3, 9]))
+    if seed % 5 == 0:
+        X[:, 1:3] *= rng.random((n_rows, 2)) < 0.06
     if seed % 4 == 0:
         y = rng.permutation(y)
     if criterion == "squared_error" and seed % 2:

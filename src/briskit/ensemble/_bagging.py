@@ -26,12 +26,12 @@ from briskit._contract.randomness import draw_seed
 from briskit._contract.scoring import Classifier
 from briskit._contract.targets import check_numeric_targets, encode_labels
 from briskit._engines.trees.forest import join_forests
-from briskit._engines.trees.sampling import Urn, count_draws
+from briskit._engines.trees.sampling import Urn
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
 from briskit._runtime.threads import blocks, limit_threads, run_tasks
-from briskit.ensemble._ensemble import _Ensemble, average_votes
-from briskit.tree._training import fraction, is_column, new_builder, read_training, weigh_classes
+from briskit.ensemble._ensemble import _Ensemble, average_votes, weigh_draws
+from briskit.tree._training import fraction, is_column, new_builder, read_training
 
 _SECONDS_PER_VALUE = 1e-8
 _ANSWERS_HELD = 1 << 24
@@ -203,13 +203,13 @@ class _Bagging(_Ensemble):
         if n_kept:
             self._check_continues(before)
         urn, seeds = self._draw_members(len(training.y[0]), training.weights, n_kept)
-        columns = self.estimators_features_[n_kept:]
+        columns = np.array(self.estimators_features_[n_kept:])
 
-        def draw(number: int) -> tuple[Any, Array]:
-            counts = count_draws(self._draw_rows(urn, int(seeds[number])), urn.n_rows)
-            return weigh_classes(tree.class_weight, training, counts), columns[number]
+        def weigh(seeds: Array) -> Array:
+            return weigh_draws(tree.class_weight, training, self._count_draws(urn, seeds))
 
-        forest = self._grow_trees(new_builder(tree, training, len(columns[0])), seeds, draw)
+        builder = new_builder(tree, training, columns.shape[1])
+        forest = self._grow_trees(builder, seeds, weigh, columns)
         with limit_threads(self.n_jobs):
             forest = tree._prune(forest)
         self._hold(join_forests([self._predictor.forest, forest]) if n_kept else forest)
@@ -303,7 +303,7 @@ class _Bagging(_Ensemble):
         method = self._member_method("predict")
         members = zip(self._members, self.estimators_features_, self._seeds.tolist(), strict=True)
         for member, columns, seed in members:
-            rows = np.flatnonzero(count_draws(self._draw_rows(urn, seed), urn.n_rows) == 0)
+            rows = np.flatnonzero(self._count_draws(urn, np.array([seed]))[0] == 0)
             if len(rows):
                 answer = _ask(member, method, X[rows], columns, {})
                 sums[rows] += self._as_table(member, method, answer)
@@ -363,7 +363,7 @@ def _fit_member(
     """Tell the member its rows by their counts if it takes weights, and else by repeating them."""
     X, y, params = data
     if by_weight:
-        params = params | {"sample_weight": count_draws(rows, len(y))}
+        params = params | {"sample_weight": np.bincount(rows, minlength=len(y)).astype(float)}
     else:
         is_per_row = {name: np.shape(value)[:1] == (len(y),) for name, value in params.items()}
         params = {n: _safe_indexing(v, rows) if is_per_row[n] else v for n, v in params.items()}

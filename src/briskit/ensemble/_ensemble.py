@@ -1,5 +1,6 @@
 """What forests and bagging share: members that are each fitted on a draw of the rows."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from numbers import Integral
@@ -13,15 +14,15 @@ from briskit._contract.randomness import RANDOM_STATE
 from briskit._contract.scoring import r2
 from briskit._engines.trees.builder import Builder
 from briskit._engines.trees.forest import Forest, Plantation
-from briskit._engines.trees.sampling import Urn, count_draws, fill_urn, weighted_sample
-from briskit._runtime.arrays import Array, frozen
+from briskit._engines.trees.sampling import Urn, fill_urn, weighted_sample
+from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
-from briskit._runtime.threads import limit_threads, run_tasks
+from briskit._runtime.threads import blocks, limit_threads, run_tasks, thread_count
 from briskit.tree._model import _ForestHolder
+from briskit.tree._training import Training, weigh_classes
 
 _FEW_DRAWS = 10
-# Trees that are quicker than this spend their time in Python, where threads only queue.
-_SECONDS_WORTH_A_THREAD = 60e-6
+_DRAWS_PER_TASK = 1 << 16
 _SHARED_ATTRIBUTES = ("n_outputs_", "n_classes_")
 
 
@@ -147,24 +148,26 @@ class _Ensemble(_ForestHolder):
     def _urn(self) -> Urn:
         return fill_urn(self._n_rows, self._weights)
 
+    def _count_draws(self, urn: Urn, seeds: Array) -> Array:
+        return urn.count(seeds, self._n_draws, replace=self.bootstrap)
+
     def _grow_trees(
-        self, builder: Builder, seeds: Array, draw: Callable[[int], tuple[Array, Array]]
+        self, builder: Builder, seeds: Array, weigh: Callable[[Array], Array], columns: Array
     ) -> Forest:
-        """Grow a tree for each seed, on the weights and columns drawn for its number."""
-        plantation, listed = Plantation(len(seeds)), seeds.tolist()
-        most_rows = min(self._n_rows, self._n_draws)
+        """Grow a tree for each seed and row of columns. ``weigh`` turns seeds into weights."""
+        plantation, most_rows = Plantation(len(seeds)), min(self._n_rows, self._n_draws)
 
-        def grow(number: int) -> None:
-            weights, columns = draw(number)
-            sample, size = weighted_sample(weights, frozen(columns), most_rows)
-            plantation.add(number, builder.grow(sample, size, listed[number]))
-            advance(1)
+        def grow(trees: slice) -> None:
+            sample = weighted_sample(weigh(seeds[trees]), columns[trees], most_rows)
+            plantation.add(trees.start, builder.grow(sample, seeds[trees].tolist()))
+            advance(trees.stop - trees.start)
 
-        each = builder.seconds(most_rows)
-        seconds = each * len(seeds) if each > _SECONDS_WORTH_A_THREAD else 0
         bar = progress_bar(len(seeds), "trees", show=self.verbose > 0)
         with limit_threads(self.n_jobs), bar as advance:
-            run_tasks(grow, range(len(seeds)), seconds=seconds)
+            n_threads = thread_count()
+            n_rounds = math.ceil(len(seeds) / (builder.trees_per_sample(most_rows) * n_threads))
+            samples = blocks(len(seeds), math.ceil(len(seeds) / (n_rounds * n_threads)))
+            run_tasks(grow, samples, seconds=builder.seconds(most_rows) * len(seeds))
         return plantation.forest()
 
     def _adopt(self, tree: Any, forest: Forest, columns: Sequence[int]) -> Any:
@@ -187,14 +190,13 @@ class _Ensemble(_ForestHolder):
         """Return each training row's mean value over the trees that did not draw it."""
         urn = self._urn()
 
-        def mark(seed: int) -> Array:
-            return np.packbits(
-                count_draws(self._draw_rows(urn, seed), urn.n_rows) > 0, None, "little"
-            )
+        def mark(trees: slice) -> Array:
+            return np.packbits(self._count_draws(urn, self._seeds[trees]) > 0, 1, "little")
 
         with limit_threads(self.n_jobs):
+            groups = blocks(len(self._seeds), _DRAWS_PER_TASK // urn.n_rows)
             seconds = len(self._seeds) * urn.n_rows * 5e-9
-            bags = np.array(run_tasks(mark, self._seeds.tolist(), seconds=seconds))
+            bags = np.concatenate(run_tasks(mark, groups, seconds=seconds))
             sums = self._predictor.sums(X if isinstance(X, np.ndarray) else X.tocsr(), bags)
         n_votes = np.full(urn.n_rows, len(bags), np.int32)
         for bag in bags:
@@ -229,6 +231,13 @@ class _Ensemble(_ForestHolder):
         super()._restore()
         is_sound = self._seeds.shape == (self._predictor.forest.n_trees,)
         self._check_loaded(is_sound, "its seeds do not match its trees")
+
+
+def weigh_draws(class_weight: Any, training: Training, counts: Array) -> Array:
+    """Return each tree's counts, multiplied by the factors of the classes among its own rows."""
+    if class_weight is None:
+        return counts
+    return np.array([weigh_classes(class_weight, training, line) for line in counts])
 
 
 def average_votes(sums: Array, n_votes: Array) -> Array:

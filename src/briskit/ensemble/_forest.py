@@ -10,10 +10,10 @@ from briskit._contract.notices import warn
 from briskit._contract.params import BOOLEAN, CALLABLE, NONE, InvalidParameterError, Rule, integer
 from briskit._contract.randomness import draw_seed
 from briskit._engines.trees.forest import Forest, join_forests
-from briskit._engines.trees.sampling import Urn, count_draws
+from briskit._engines.trees.sampling import Urn
 from briskit._runtime.arrays import Array
 from briskit._runtime.threads import limit_threads
-from briskit.ensemble._ensemble import _Ensemble
+from briskit.ensemble._ensemble import _Ensemble, weigh_draws
 from briskit.tree._growing import _Grown
 from briskit.tree._model import path_matrix
 from briskit.tree._training import (
@@ -125,13 +125,14 @@ class _RandomForest(_Ensemble, _Grown):
         urn, columns = self._fill_urn(training), np.arange(training.X.shape[1])
         balancing = "balanced" if self._balances_each_tree() else None
 
-        def draw(number: int) -> tuple[Any, Array]:
-            if not self.bootstrap and self._weights is not None:
-                return self._weights.copy(), columns
-            counts = count_draws(self._draw_rows(urn, int(seeds[number])), urn.n_rows)
-            return weigh_classes(balancing, training, counts), columns
+        def weigh(seeds: Array) -> Array:
+            if self.bootstrap:
+                return weigh_draws(balancing, training, self._count_draws(urn, seeds))
+            weights = np.ones(urn.n_rows) if self._weights is None else self._weights
+            return np.tile(weights, (len(seeds), 1))
 
-        return self._grow_trees(new_builder(self, training, len(columns)), seeds, draw)
+        every = np.broadcast_to(columns, (len(seeds), len(columns)))
+        return self._grow_trees(new_builder(self, training, len(columns)), seeds, weigh, every)
 
     def _plant(self, forest: Forest, training: Training, seed: int) -> None:
         self._settle(forest, training, self._member_seeds(seed))

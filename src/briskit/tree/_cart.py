@@ -10,7 +10,7 @@ from sklearn.utils.metadata_routing import UNUSED
 from briskit._engines.trees.forest import Forest
 from briskit._engines.trees.pruning import pruning_path
 from briskit._engines.trees.sampling import weighted_sample
-from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.arrays import Array
 from briskit.tree._growing import _Grown
 from briskit.tree._model import path_matrix
 from briskit.tree._structure import Tree
@@ -101,8 +101,8 @@ class _DecisionTree(_Grown):
         n_rows, n_columns = training.X.shape
         weights = weigh_classes(self.class_weight, training, training.weights)
         weights = np.ones(n_rows) if weights is None else weights.copy()
-        sample, size = weighted_sample(weights, frozen(np.arange(n_columns)), n_rows)
-        return new_builder(self, training, n_columns).grow(sample, size, seed)
+        sample = weighted_sample(weights[None], np.arange(n_columns)[None], n_rows)
+        return new_builder(self, training, n_columns).grow(sample, [seed])
 
     def _plant(self, forest: Forest, training: Training, seed: int) -> None:
         self._hold(forest)

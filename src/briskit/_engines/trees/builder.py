@@ -1,6 +1,6 @@
 """Drives the grower: over the trees of a forest or, within one tree, over columns and subtrees."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from itertools import count
 from typing import Any, NamedTuple
@@ -11,7 +11,7 @@ from briskit._engines.trees.forest import N_NODE_ARRAYS, Forest, link_forest, ta
 from briskit._engines.trees.grow import grow
 from briskit._engines.trees.problem import SQUARES, UNLIMITED, Rules, Targets
 from briskit._engines.trees.ranking import RankedColumns
-from briskit._engines.trees.workspace import TIE, Sample, Work, new_work
+from briskit._engines.trees.workspace import MOST_TREES, TIE, Sample, Work, new_work
 from briskit._runtime.arrays import Array
 from briskit._runtime.threads import check_cancelled, run_tasks, thread_count
 
@@ -22,6 +22,7 @@ _KEYS_PER_CALL = 1 << 25
 _KEYS_WORTH_SHARING = 1 << 18
 _KEYS_WORTH_A_TASK = 1 << 12
 _SUBTREES_PER_THREAD = 4
+_SECONDS_PER_SAMPLE = 2e-3
 
 
 class _Chunk(NamedTuple):
@@ -47,19 +48,27 @@ class Builder:
         depth = min(self._rules.max_depth, n_rows.bit_length())
         return n_rows * depth * (self._rules.max_columns + 3) * self._cost * _SECONDS_PER_KEY
 
-    def grow(self, sample: Sample, size: int, seed: int) -> Forest:
-        """Grow a tree on the first ``size`` of the sample's rows, which it reorders."""
+    def trees_per_sample(self, n_rows: int) -> int:
+        """Return how many trees to grow at once, so that small ones spend little time in Python."""
+        if self._rules.max_leaves < UNLIMITED:
+            return 1
+        seconds = self.seconds(n_rows) + self._problem[0].n_rows * _SECONDS_PER_KEY
+        return max(1, min(MOST_TREES, int(_SECONDS_PER_SAMPLE / seconds)))
+
+    def grow(self, sample: Sample, seeds: Sequence[int]) -> Forest:
+        """Grow the trees of a sample, whose rows it reorders."""
         sample = sample._replace(stamp=next(self._stamps))
-        root = 0, size, 0, seed, -np.inf, np.inf
+        spans = enumerate(zip(sample.roots.tolist(), seeds, strict=True))
+        roots = [(tree, *root[:2], 0, seed, -np.inf, np.inf) for tree, (root, seed) in spans]
         with self._workspace(sample) as work:
-            aside = self._sizes_to_set_aside(size)
-            chunks, subtrees = self._grow_from(work, root, aside)
+            aside = self._sizes_to_set_aside(_size(roots[0])) if len(roots) == 1 else None
+            chunks, subtrees = self._grow_from(work, roots, aside)
             held = work.waiting_parents[: work.job["n_waiting"]].copy()
             if len(chunks) == 1 and not subtrees and self._rules.max_leaves == UNLIMITED:
                 return link_forest(chunks[0].arrays, self._is_categorical)
         if self._rules.max_leaves < UNLIMITED:
             return self._join_best_first(chunks, held)
-        subtrees.sort(key=lambda pending: pending[0] - pending[1])
+        subtrees.sort(key=_size, reverse=True)
         for more in run_tasks(lambda top: self._grow_subtree(sample, top), subtrees, seconds=1.0):
             chunks += more
         chunks.sort(key=lambda chunk: chunk.places[0])
@@ -87,22 +96,22 @@ class Builder:
 
     def _grow_subtree(self, sample: Sample, top: tuple[Any, ...]) -> list[_Chunk]:
         with self._workspace(sample) as work:
-            return self._grow_from(work, top, None)[0]
+            return self._grow_from(work, [top], None)[0]
 
     def _grow_from(
-        self, work: Work, top: tuple[Any, ...], aside: tuple[int, int] | None
+        self, work: Work, tops: list[tuple[Any, ...]], aside: tuple[int, int] | None
     ) -> tuple[list[_Chunk], list[tuple[Any, ...]]]:
-        """Return the chunks that were grown below a node, and the subtrees that were set aside."""
+        """Return the chunks that were grown below nodes, and the subtrees that were set aside."""
         job, chunks, subtrees = work.job, [], []
         low, high = aside or (0, 0)
         widest = max(1, self._rows_for(_KEYS_WORTH_SHARING if aside else _KEYS_PER_CALL))
         budget = _KEYS_PER_CALL // self._cost
-        job.setfield((1, 0, 0, 0, 0, 1, budget, widest, low, high, 0, 0, 0), job.dtype)
-        work.pending[0] = top
+        job.setfield((len(tops), 0, 0, 0, 0, 1, budget, widest, low, high, 0, 0, 0), job.dtype)
+        work.pending[: len(tops)] = tops[::-1]
         while job["n_pending"]:
             check_cancelled()
             pending = work.pending[job["n_pending"] - 1].item()
-            size = pending[1] - pending[0]
+            size = _size(pending)
             if low < size <= high:
                 subtrees.append(pending)
                 job["n_pending"] -= 1
@@ -123,7 +132,7 @@ class Builder:
                 helper.pending[0], helper.job["n_pending"], helper.job["is_decided"] = pending, 1, 0
                 return _search_share(helper, share, n_shares)
 
-        n_keys = (pending[1] - pending[0]) * self._rules.max_columns * self._cost
+        n_keys = _size(pending) * self._rules.max_columns * self._cost
         n_threads = thread_count()
         n_shares = min(
             self._rules.max_columns, n_threads * -(-n_keys // (_KEYS_PER_CALL * n_threads))
@@ -145,6 +154,10 @@ class Builder:
         is_split = np.ones(len(places), bool)
         is_split[held] = False
         return take_nodes(unordered, places.argsort(), is_split)
+
+
+def _size(pending: tuple[Any, ...]) -> int:
+    return pending[2] - pending[1]
 
 
 def _search_share(work: Work, share: int, n_shares: int) -> Any:

@@ -31,14 +31,14 @@ _TINY = 1e-300
 @kernel(inline=True)
 def counts_rows(work: Any) -> bool:
     """Return whether the table needs its row of counts."""
-    return work.rules.min_rows_leaf > 1 and not work.sample.is_unweighted
+    return work.rules.min_rows_leaf > 1 and not work.node.is_unweighted
 
 
 @kernel(inline=True)
 def least_side_weight(work: Any) -> float:
     """Return a weight that each side of a split must reach."""
     by_rows = work.rules.min_rows_leaf * work.node.least_weight
-    return max(by_rows, work.rules.min_weight_share * work.sample.total_weight)
+    return max(by_rows, work.rules.min_weight_share * work.node.total_weight)
 
 
 @kernel(inner=True)

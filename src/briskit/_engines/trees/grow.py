@@ -37,14 +37,15 @@ def grow(whole: Work) -> None:
     the best of all shares in ``best``, and calls again with ``is_decided``.
     """
     work = by_reference(whole)
-    job, node, spent = work.job, work.node, 0
+    job, node, spent, tree = work.job, work.node, 0, -1
     job.n_nodes = job.n_members = 0
-    for n in range(len(work.sample.columns)):
-        work.column_order[n] = work.sample.columns[n]
     while job.n_pending or _release_best_children(work):
         pending = work.pending[job.n_pending - 1]
         if job.n_nodes and _must_pause(work, pending.stop - pending.start, spent):
             break
+        for n in range(0 if pending.tree == tree else work.sample.columns.shape[1]):
+            work.column_order[n] = work.sample.columns[pending.tree, n]
+        tree = pending.tree
         if not job.is_decided:
             summarise(work, pending, job.n_nodes)
             work.best.gain, work.cursor.n_drawn = -1, 0
@@ -69,7 +70,7 @@ def _must_pause(work: Any, size: int, spent: int) -> bool:
 @kernel(inline=True)
 def _may_split(work: Any, depth: int) -> bool:
     node, rules = work.node, work.rules
-    least_weight = 2 * rules.min_weight_share * work.sample.total_weight * (1 - TIE)
+    least_weight = 2 * rules.min_weight_share * work.node.total_weight * (1 - TIE)
     is_large = node.size >= rules.min_rows_split and node.weight >= least_weight
     return is_large and depth < rules.max_depth and 0 < node.factor < np.inf
 
@@ -77,7 +78,7 @@ def _may_split(work: Any, depth: int) -> bool:
 @kernel(inline=True)
 def _is_worth_splitting(work: Any) -> bool:
     targets, gain = work.targets, work.best.gain
-    decrease = (gain + TIE) * work.node.loss / (work.sample.total_weight * targets.n_outputs)
+    decrease = (gain + TIE) * work.node.loss / (work.node.total_weight * targets.n_outputs)
     unit = targets.unit * targets.unit if targets.criterion == SQUARES else targets.unit
     return gain >= 0 and decrease * unit >= work.rules.min_decrease
 
@@ -187,6 +188,7 @@ def _push_children(work: Any, parent: Any, middle: int) -> None:
     job, best, directions = work.job, work.best, work.rules.directions
     left, right = work.pending[job.n_pending + 1], parent
     left.start, left.stop, left.seed = parent.start, middle, child_seed(parent.seed, as_index(0))
+    left.tree = parent.tree
     left.depth, left.lower, left.upper = parent.depth + 1, parent.lower, parent.upper
     right.start, right.seed, right.depth = middle, child_seed(parent.seed, as_index(1)), left.depth
     job.n_pending += 2

@@ -23,17 +23,20 @@ _HIGHEST = np.int32(2**31 - 1)
 
 
 @kernel(inner=True)
-def load_keys(work: Any, trial: Any) -> None:
+def load_keys(work: Any, trial: Any, may_list: int) -> None:
     """Fill in the keys of a trial's column and variant. A constant column has no variants."""
     columns = work.columns
-    column = columns.layout[trial.column]
+    column, trial.n_listed = columns.layout[trial.column], 0
     if columns.is_sparse:
-        _scatter_entries(work, trial, column)
+        _list_entries(work, trial, column)
     else:
         _gather_codes(work, trial, column)
     trial.n_variants, trial.missing_key = trial.low < trial.high, NO_KEY
     is_plain = trial.high < column.missing_code and not columns.is_categorical[trial.column]
-    if trial.n_variants and (work.rules.is_random or not is_plain):
+    is_plain &= not work.rules.is_random
+    if trial.n_listed and not (may_list and is_plain and 2 * trial.n_listed < work.node.size):
+        _write_listed(work, trial)
+    if trial.n_variants and not is_plain:
         _recode(work, trial, column.missing_code)
 
 
@@ -50,20 +53,30 @@ def _gather_codes(work: Any, trial: Any, column: Any) -> None:
 
 
 @kernel(inline=True)
-def _scatter_entries(work: Any, trial: Any, column: Any) -> None:
-    columns, keys, words = work.columns, work.keys, work.words
-    at, size = trial.offset, work.node.size
-    n_found = _find_entries(work, column.first_entry, column.n_entries)
-    low, high = (columns.zero_code, columns.zero_code) if n_found < size else (2**31 - 1, 0)
-    for i in range(0, work.node.stride if n_found else 0, LANES):
-        store(keys, at + i, repeat(np.int32(columns.zero_code), LANES))
+def _list_entries(work: Any, trial: Any, column: Any) -> None:
+    """List as words the codes of a sparse column in the node's rows, each above its position."""
+    columns, words = work.columns, work.words
+    trial.n_listed = n_found = _find_entries(work, column.first_entry, column.n_entries)
+    has_zeros = n_found < work.node.size
+    low, high = (columns.zero_code, columns.zero_code) if has_zeros else (2**31 - 1, 0)
     for n in range(n_found):
         word = load_word(columns.codes, column.start + (words[n] >> 32) * column.width)
-        keys[at + (words[n] & POSITION)] = code = word & ((1 << 8 * column.width) - 1)
+        code = word & ((1 << 8 * column.width) - 1)
+        words[n] = code << 32 | (words[n] & POSITION)
         low, high = min(low, code), max(high, code)
-    for i in range(size, work.node.stride):
-        keys[at + i] = keys[at]
     trial.low, trial.high = low, high
+
+
+@kernel(inline=True)
+def _write_listed(work: Any, trial: Any) -> None:
+    keys, words, at = work.keys, work.words, trial.offset
+    for i in range(0, work.node.stride, LANES):
+        store(keys, at + i, repeat(np.int32(work.columns.zero_code), LANES))
+    for n in range(trial.n_listed):
+        keys[at + (words[n] & POSITION)] = words[n] >> 32
+    for i in range(work.node.size, work.node.stride):
+        keys[at + i] = keys[at]
+    trial.n_listed = 0
 
 
 @kernel(inline=True)

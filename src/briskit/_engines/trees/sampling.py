@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from briskit._engines.trees.problem import binary_unit
-from briskit._engines.trees.workspace import Sample
+from briskit._engines.trees.workspace import ROOT, Sample
 from briskit._primitives.random import child_seed, random_below, random_fraction
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import as_index, kernel
@@ -27,7 +27,7 @@ class Urn(NamedTuple):
         """Return the drawn rows."""
         if replace:
             drawn = np.empty(n_draws, np.uint32)
-            _draw_rows(self.rows, self.ends, self.guides, seed, drawn)
+            _list_draws(self, seed, drawn)
             return drawn
         # The soonest of exponential waits are a weighted draw without replacement.
         waits = np.random.default_rng(seed).exponential(size=len(self.rows))
@@ -35,6 +35,16 @@ class Urn(NamedTuple):
             with np.errstate(divide="ignore"):
                 waits /= np.diff(self.ends, prepend=0)
         return self.rows[np.sort(waits.argpartition(n_draws - 1)[:n_draws])]
+
+    def count(self, seeds: Array, n_draws: int, *, replace: bool = True) -> Array:
+        """Return for each seed how often each row is drawn, as floats."""
+        counts = np.zeros((len(seeds), self.n_rows))
+        if replace:
+            _count_draws(self, frozen(seeds), n_draws, counts)
+        else:
+            for line, seed in zip(counts, seeds.tolist(), strict=True):
+                line[self.draw(seed, n_draws, replace=False)] = 1
+        return counts
 
 
 def fill_urn(n_rows: int, weights: Array | None) -> Urn:
@@ -49,54 +59,55 @@ def fill_urn(n_rows: int, weights: Array | None) -> Urn:
     return Urn(n_rows, frozen(rows, np.uint32), frozen(ends), frozen(guides, np.uint32))
 
 
-def count_draws(drawn: Array, n_rows: int) -> Array:
-    """Return how often each row was drawn, as floats."""
-    counts = np.zeros(n_rows)
-    _count(frozen(drawn), counts)
-    return counts
+def weighted_sample(weights: Array, columns: Array, most_rows: int) -> Sample:
+    """Return a sample from each tree's row of weights, which are overwritten, and of columns."""
+    roots, rows = np.empty(len(weights), ROOT), np.empty(len(weights) * (most_rows + 1), np.uint32)
+    _list_rows(weights, rows, roots)
+    return Sample(roots, rows, frozen(weights).reshape(-1), frozen(columns), 0)
 
 
-def weighted_sample(weights: Array, columns: Array, most_rows: int) -> tuple[Sample, int]:
-    """Return the sample of the rows with weight, and their number. The weights are overwritten."""
-    rows, facts = np.empty(most_rows + 1, np.uint32), np.empty(3)
-    size = _list_rows(weights, rows, facts)
-    unit, total, least = facts.tolist()
-    return Sample(rows, frozen(weights), unit, total, least * size == total, columns, 0), size
+@kernel(inline=True)
+def _draw_row(urn: Urn, seed: int, number: int) -> int:
+    stream, rows, ends = child_seed(seed, _ROW_STREAM), urn.rows, urn.ends
+    position = random_below(stream, number, len(rows))
+    if len(ends):
+        point, position = random_fraction(stream, number) * len(rows), urn.guides[position]
+        while position < len(rows) - 1 and ends[position] <= point:
+            position += 1
+    return rows[np.uint64(position)]
 
 
 @kernel
-def _draw_rows(rows: Array, ends: Array, guides: Array, seed: int, drawn: Array) -> None:
-    stream, last = child_seed(seed, _ROW_STREAM), len(rows) - 1
+def _list_draws(urn: Urn, seed: int, drawn: Array) -> None:
     for n in range(len(drawn)):
-        position = random_below(stream, n, len(rows))
-        if len(ends):
-            point, position = random_fraction(stream, n) * len(rows), guides[position]
-            while position < last and ends[position] <= point:
-                position += 1
-        drawn[n] = rows[np.uint64(position)]
+        drawn[n] = _draw_row(urn, seed, n)
 
 
 @kernel
-def _count(drawn: Array, counts: Array) -> None:
-    for n in range(len(drawn)):
-        counts[drawn[n]] += 1
+def _count_draws(urn: Urn, seeds: Array, n_draws: int, counts: Array) -> None:
+    for tree in range(len(seeds)):
+        seed = seeds[tree]
+        for n in range(n_draws):
+            counts[tree, _draw_row(urn, seed, n)] += 1
 
 
 @kernel
-def _list_rows(weights: Array, rows: Array, facts: Array) -> int:
-    """Scale the weights by a power of two. The facts are that unit, their sum and their least."""
-    most, unit = 0.0, 1.0
-    for row in range(len(weights)):
-        most = max(most, weights[row])
-    while not 2.0**-32 <= most / unit <= 2.0**32 and most:
-        unit *= 2.0**16 if most > unit else 2.0**-16
-    size, total, least = 0, 0.0, np.inf
-    for row in range(len(weights)):
-        weight = weights[row] / unit
-        weight = weight if weight > 1e-120 else 0.0  # whose products would vanish
-        weights[row], rows[np.uint64(size)] = weight, row
-        size += weight > 0
-        total += weight
-        least = min(least, weight if weight else np.inf)
-    facts[0], facts[1], facts[2] = unit, total, least
-    return size
+def _list_rows(weights: Array, rows: Array, roots: Array) -> None:
+    """List the rows that have weight, and scale each tree's weights by a power of two."""
+    stop = 0
+    for tree in range(len(roots)):
+        most, unit = 0.0, 1.0
+        for row in range(weights.shape[1]):
+            most = max(most, weights[tree, row])
+        while not 2.0**-32 <= most / unit <= 2.0**32 and most:
+            unit *= 2.0**16 if most > unit else 2.0**-16
+        start, total = stop, 0.0
+        for row in range(weights.shape[1]):
+            weight = weights[tree, row] / unit
+            has_weight = weight > 1e-120  # or else its products would vanish
+            weights[tree, row], rows[np.uint64(stop)] = weight, row
+            stop += has_weight
+            total += weight
+        root = roots[tree]
+        root.start, root.stop, root.unit, root.total_weight = start, stop, unit, total
+        root.is_unweighted = most / unit * (stop - start) == total

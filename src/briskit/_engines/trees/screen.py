@@ -16,10 +16,13 @@ from typing import Any
 import numpy as np
 
 from briskit._engines.trees.gains import least_side_weight
+from briskit._engines.trees.sorting import POSITION
+from briskit._engines.trees.sweep import collect
 from briskit._engines.trees.workspace import LANES, MOST_BUCKETS
 from briskit._primitives.vectors import (
     Vector,
     convert,
+    count_lanes,
     first_lane,
     lane_numbers,
     largest_lane,
@@ -27,6 +30,7 @@ from briskit._primitives.vectors import (
     repeat,
     set_lanes,
     store,
+    sum_lanes,
     take_lane,
     where,
 )
@@ -39,6 +43,7 @@ _TOTAL = 2.0**30
 _POINT = 20
 """The fraction bits of a trial's scale, which is in buckets for each key."""
 _SPREAD_ROWS = 128
+_MOSTLY = 0.85
 
 
 @kernel(inline=True)
@@ -69,7 +74,7 @@ def prepare_screen(work: Any) -> None:
     scales.per_fall = per_weight / (per_amount * max(-node.lowest, 1e-300))
     scales.unit = node.factor * per_weight / per_amount / per_amount * (scales.total - scales.slack)
     scales.unit *= 1 + 1e-5 + 2e-7 * node.n_lines
-    scales.guess = 0
+    scales.guess = scales.has_cell_loads = 0
 
 
 @kernel(inline=True)
@@ -77,7 +82,11 @@ def screen_trial(work: Any, number: int) -> None:
     """Bound the gains in each of a trial's buckets, and raise the guess at the best gain."""
     trial = work.trials[number]
     spread = _lay_out_buckets(work, trial)
-    _fill_histogram(work, trial, spread)
+    common, n_others = _list_uncommon(work, trial)
+    if n_others:
+        _fill_around(work, trial, common, n_others)
+    else:
+        _fill_histogram(work, trial, spread)
     scales, histogram, bounds, node = work.scales, work.histogram, work.bounds, work.node
     top = guess = repeat(np.float32(0), LANES)
     weight_before = excess_before = repeat(np.int32(0), LANES)
@@ -154,6 +163,45 @@ def _fill_histogram(work: Any, trial: Any, spread: int) -> None:
         store(buckets, at, bucket + deal + load(cells, at, LANES))
     for i in range(size):
         histogram[buckets[i]] += loads[i]
+
+
+@kernel(inline=True)
+def _list_uncommon(work: Any, trial: Any) -> tuple[int, int]:
+    """If most rows have the zero's key or the lowest, return it, and list and count the others."""
+    keys, node, n_lowest = work.keys, work.node, 0
+    if trial.n_listed or node.size < _SPREAD_ROWS:
+        return work.columns.zero_code, trial.n_listed
+    for at in range(trial.offset, trial.offset + _SPREAD_ROWS, LANES):
+        n_lowest += count_lanes(set_lanes(load(keys, at, LANES) == trial.low))
+    is_common = n_lowest > _MOSTLY * _SPREAD_ROWS
+    return trial.low, collect(work, trial.offset, trial.low, trial.high)[0] if is_common else 0
+
+
+@kernel(inline=True)
+def _fill_around(work: Any, trial: Any, common: int, n_others: int) -> None:
+    """Put the node's whole load in the common key's bucket, and move the listed rows out of it."""
+    node, words, histogram, cell_loads = work.node, work.words, work.histogram, work.cell_loads
+    cells, loads, shift, scale = work.cells, work.loads, trial.shift, trial.scale
+    home = ((common - trial.low) >> shift) * scale >> _POINT
+    for line in range(node.n_lines if node.by_class else 2):
+        cell = (work.line_slots[line] if node.by_class else line) * node.n_buckets
+        if not work.scales.has_cell_loads:
+            cell_loads[line] = _sum_cell(work, cell)
+        histogram[cell + home] = cell_loads[line]
+    work.scales.has_cell_loads = True
+    base = trial.low if trial.n_listed else 0
+    for n in range(n_others):
+        i, bucket = words[n] & POSITION, (((words[n] >> 32) - base) >> shift) * scale >> _POINT
+        histogram[cells[i] + bucket] += loads[i]
+        histogram[cells[i] + home] -= loads[i]
+
+
+@kernel(inline=True)
+def _sum_cell(work: Any, cell: int) -> int:
+    sums, cells, loads = repeat(0, LANES), work.cells, work.loads
+    for at in range(0, work.node.size, LANES):
+        sums = sums + where(load(cells, at, LANES) == cell, load(loads, at, LANES), 0)
+    return sum_lanes(sums)
 
 
 @kernel(inline=True)

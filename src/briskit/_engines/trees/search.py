@@ -54,7 +54,7 @@ def _wants_trial(work: Any) -> bool:
     """Constant columns count among those drawn, but the draw goes on until one varies."""
     cursor = work.cursor
     wants_column = cursor.n_drawn < work.rules.max_columns or cursor.n_varying == 0
-    has_column = cursor.n_drawn < len(work.sample.columns)
+    has_column = cursor.n_drawn < work.sample.columns.shape[1]
     return cursor.variant < cursor.n_variants or (wants_column and has_column)
 
 
@@ -71,7 +71,7 @@ def _load_batch(work: Any, most_trials: int) -> int:
         trial.column, trial.variant = column, cursor.variant
         trial.order = cursor.n_drawn << 32 | cursor.variant
         trial.offset = _room_for_keys(work, n_trials)
-        load_keys(work, trial)
+        load_keys(work, trial, as_index(not node.is_tiny))
         cursor.variant, cursor.n_variants = cursor.variant + 1, trial.n_variants
         if trial.n_variants == 0:
             spans[2 * column], spans[2 * column + 1] = node.stamp, node.stamp + node.size
@@ -92,7 +92,9 @@ def _draw_column(work: Any) -> bool:
     """Draw a column. Return whether it is this thread's, and not known to be constant."""
     node, cursor, order, spans = work.node, work.cursor, work.column_order, work.constant_spans
     n, job = cursor.n_drawn, work.job
-    other = n + random_below(child_seed(node.seed, as_index(-1)), n, len(work.sample.columns) - n)
+    other = n + random_below(
+        child_seed(node.seed, as_index(-1)), n, work.sample.columns.shape[1] - n
+    )
     column = order[other]
     order[other], order[n], work.swaps[n] = order[n], column, other
     cursor.n_drawn, cursor.column, cursor.variant, cursor.n_variants = n + 1, column, 0, 0
@@ -114,10 +116,11 @@ def _room_for_keys(work: Any, number: int) -> int:
 
 @kernel(inline=True)
 def restore_keys(work: Any, number: int) -> None:
-    """Load a trial's keys again, if another's have taken their place."""
-    if work.trials[number].offset == 0 and work.cursor.overflow != number:
-        work.cursor.overflow = number
-        load_keys(work, work.trials[number])
+    """Load a trial's keys again, if they were only listed or another's have taken their place."""
+    trial, cursor = work.trials[number], work.cursor
+    if trial.n_listed or (trial.offset == 0 and cursor.overflow != number):
+        cursor.overflow = cursor.overflow if trial.offset else number
+        load_keys(work, trial, as_index(False))
 
 
 @kernel(inline=True)

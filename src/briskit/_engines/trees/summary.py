@@ -8,10 +8,12 @@ import numpy as np
 from briskit._engines.trees.medians import summarise_medians
 from briskit._engines.trees.problem import ENTROPY, MEDIANS, POISSON, SQUARES
 from briskit._engines.trees.workspace import LANES
-from briskit._primitives.vectors import repeat, store
+from briskit._primitives.vectors import load, repeat, store, sum_lanes, where
 from briskit._runtime.compiler import as_index, kernel
 
 _FEW_ROWS = 64
+# A vector pass for each class is quicker than adding row by row, if there are few enough classes.
+_PASSES_PER_ROW, _ROWS_PER_PASS = LANES, 3 * LANES
 
 
 @kernel(inline=True)
@@ -22,7 +24,9 @@ def summarise(work: Any, pending: Any, number: int) -> None:
     node.size, node.stride = size, (size + LANES - 1) & -LANES
     node.stamp, node.seed = work.sample.stamp + pending.start, pending.seed
     node.lower, node.upper = pending.lower, pending.upper
-    _gather_rows(work, pending.start)
+    root = work.sample.roots[pending.tree]
+    node.total_weight, node.is_unweighted = root.total_weight, root.is_unweighted
+    _gather_rows(work, pending.start, pending.tree * work.columns.n_rows)
     if targets.is_classification:
         _summarise_classes(work, number)
     else:
@@ -31,20 +35,20 @@ def summarise(work: Any, pending: Any, number: int) -> None:
         _clip_value(work, number)
     unit = targets.unit * targets.unit if targets.criterion == SQUARES else targets.unit
     grown.n_rows[number] = size
-    grown.weights[number] = node.weight * work.sample.unit
+    grown.weights[number] = node.weight * root.unit
     grown.impurities[number] = (
         node.loss / (node.weight * targets.n_outputs) * unit if node.loss else 0
     )
 
 
 @kernel(inline=True)
-def _gather_rows(work: Any, start: int) -> None:
+def _gather_rows(work: Any, start: int, first_weight: int) -> None:
     node, rows, weights = work.node, work.rows, work.weights
     tree_rows, row_weights = work.sample.rows, work.sample.weights
     total, least = 0.0, np.inf
     for i in range(node.size):
         rows[i] = row = tree_rows[start + i]
-        weights[i] = weight = row_weights[row]
+        weights[i] = weight = row_weights[first_weight + row]
         total += weight
         least = min(least, weight)
     store(rows, node.size, repeat(tree_rows[start], LANES))
@@ -61,6 +65,14 @@ def sum_classes(work: Any, keys_at: int, cut: int) -> None:
     """Put in ``sums`` each class's weight among keys up to the cut or, with no keys, in all."""
     size, n_slots = work.node.size, work.targets.n_slots
     sums, slots, weights, keys = work.sums, work.slots, work.weights, work.keys
+    n_present = n_slots if keys_at < 0 else work.node.n_lines
+    if work.targets.n_outputs == 1 and n_present * (size + _ROWS_PER_PASS) < _PASSES_PER_ROW * size:
+        for slot in range(n_slots):
+            sums[slot] = 0
+        for line in range(n_present):
+            slot = line if keys_at < 0 else work.line_slots[line]
+            sums[slot] = _sum_class(work, slot, max(keys_at, 0), 2**31 - 1 if keys_at < 0 else cut)
+        return
     # Four sets of sums let a run of one class go on without waiting for each addition.
     spread = 3 if size > _FEW_ROWS else 0
     for slot in range(n_slots * (spread + 1)):
@@ -73,6 +85,15 @@ def sum_classes(work: Any, keys_at: int, cut: int) -> None:
     for copy in range(1, spread + 1):
         for slot in range(n_slots):
             sums[slot] += sums[copy * n_slots + slot]
+
+
+@kernel(inline=True)
+def _sum_class(work: Any, slot: int, keys_at: int, cut: int) -> float:
+    sums, slots, weights, keys = repeat(0.0, LANES), work.slots, work.weights, work.keys
+    for at in range(0, work.node.size, LANES):
+        is_counted = (load(slots, at, LANES) == slot) & (load(keys, keys_at + at, LANES) <= cut)
+        sums = sums + where(is_counted, load(weights, at, LANES), 0)
+    return sum_lanes(sums)
 
 
 @kernel(inline=True)

@@ -85,7 +85,7 @@ def sweep_window(work: Any, number: int, low: int, high: int) -> None:
     trial = work.trials[number]
     is_medians = work.targets.criterion == MEDIANS
     low -= is_medians  # which needs every row in order
-    count, n_left = _collect(work, trial.offset, low, high)
+    count, n_left = collect(work, trial.offset, low, high)
     weight = _sum_left(work, trial.offset, low)
     at = sort_words(work, count, high - low)
     if is_medians:
@@ -105,7 +105,7 @@ def sweep_window(work: Any, number: int, low: int, high: int) -> None:
 
 
 @kernel(inline=True)
-def _collect(work: Any, offset: int, low: int, high: int) -> tuple[int, int]:
+def collect(work: Any, offset: int, low: int, high: int) -> tuple[int, int]:
     """List as words the rows with keys in (low, high]. Count them, and the rows before them."""
     keys, words, size = work.keys, work.words, work.node.size
     count = n_left = 0

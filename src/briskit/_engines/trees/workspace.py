@@ -17,6 +17,8 @@ WIDE_LANES = 8
 TINY_ROWS = 32
 BATCH_TRIALS = 32
 MOST_BUCKETS = 1024
+MOST_TREES = 64
+"""In one sample."""
 TABLE_WIDTH = BATCH_TRIALS * TINY_ROWS + WIDE_LANES
 RADIX_BITS = 11
 NO_KEY = -2
@@ -33,22 +35,26 @@ def _record(integers: str, floats: str = "") -> np.dtype[Any]:
 
 
 # A node that is yet to be grown: its stretch of the tree's rows, and the bounds on its value.
-PENDING = _record("start stop depth seed", "lower upper")
+PENDING = _record("tree start stop depth seed", "lower upper")
 # A split. ``order`` ranks those that tie, and ``pivot`` is midway between its sides' values.
 CHOICE = _record("column variant order key trial", "gain pivot")
-# One way to order a node's rows by one column, as keys from ``low`` to ``high``.
+# One way to order a node's rows by one column, as keys from ``low`` to ``high``. With ``n_listed``,
+# the keys are yet to be written: so many are listed as words, and the others are the zero's code.
 TRIAL = _record(
-    "column variant n_variants order offset low high missing_key scale shift n_buckets is_exact",
+    "column variant n_variants order offset low high missing_key scale shift n_buckets is_exact "
+    "n_listed",
     "threshold bound",
 )
+# A tree's stretch of the rows, and the unit and sum of its weights.
+ROOT = _record("start stop is_unweighted", "unit total_weight")
 # The node in hand. Its targets are ``n_lines`` lines: one for each class that is present or else,
 # with two classes or none, lines of ``amounts``. ``factor`` turns a gain into a share of ``loss``.
 SUMMARY = _record(
-    "size stride stamp seed by_class n_lines n_terms n_buckets is_tiny",
-    "weight least_weight loss factor offset highest lowest spread lower upper",
+    "size stride stamp seed by_class n_lines n_terms n_buckets is_tiny is_unweighted",
+    "total_weight weight least_weight loss factor offset highest lowest spread lower upper",
 )
 # The scales of the screen's whole numbers for the node in hand.
-SCALES = _record("total", "slack least per_rise per_fall per_most unit guess")
+SCALES = _record("total has_cell_loads", "slack least per_rise per_fall per_most unit guess")
 # Progress through the node's columns.
 CURSOR = _record("n_drawn n_varying column variant n_variants overflow n_categories")
 # What the driver asks of a call, and what it is told. See ``grow``.
@@ -59,17 +65,16 @@ JOB = _record(
 
 
 class Sample(NamedTuple):
-    """The rows and columns of one tree. Threads that share it work on different rows."""
+    """The rows and columns of a few trees. Threads that share it work on different rows."""
 
+    roots: Array
     rows: Array
     weights: Array
-    """Of every row of X, divided by ``unit``."""
-    unit: float
-    total_weight: float
-    is_unweighted: bool
+    """Of every row of X, for one tree after another, divided by that tree's unit."""
     columns: Array
+    """A row for each tree."""
     stamp: int
-    """Added to a position among the rows, this tells it from any other tree's."""
+    """Added to a position among the rows, this tells it from any other sample's."""
 
 
 class Work(NamedTuple):
@@ -114,6 +119,7 @@ class Work(NamedTuple):
     loads: Array
     buckets: Array
     histogram: Array
+    cell_loads: Array
     carries: Array
     bounds: Array
     words: Array
@@ -131,14 +137,15 @@ class Work(NamedTuple):
 
 
 def new_work(columns: RankedColumns, targets: Targets, rules: Rules, sample: Sample) -> Work:
-    """Return a workspace for any sample that has room for no more rows than this one."""
-    n_rows, n_columns = len(sample.rows) + 2 * LANES, len(columns.layout)
+    """Return a workspace for any sample whose trees have room for as many rows as these."""
+    n_trees, n_columns = len(sample.roots), len(columns.layout)
+    n_rows = len(sample.rows) // n_trees + 2 * LANES
     n_outputs, n_slots = targets.n_outputs, targets.n_slots
     n_categories = (
         int(columns.layout["missing_code"].max(initial=0, where=columns.is_categorical)) + 1
     )
     n_waiting = 0 if rules.max_leaves == UNLIMITED else min(rules.max_leaves, n_rows) + 1
-    n_nodes = min(2 * n_rows, max(64, _CHUNK_VALUES // (n_slots + 6)))
+    n_nodes = min(2 * n_rows * n_trees, max(64, _CHUNK_VALUES // (n_slots + 6)))
     n_medians = n_rows if targets.criterion == MEDIANS else 0
     n_members = (n_categories - 1) * 2 + n_nodes
     return Work(
@@ -150,7 +157,7 @@ def new_work(columns: RankedColumns, targets: Targets, rules: Rules, sample: Sam
         places=np.empty(n_nodes, np.int64),
         neighbours=np.empty(4 * n_nodes, np.int32),
         job=np.zeros(1, JOB)[0],
-        pending=np.empty(min(n_rows, rules.max_depth + 2), PENDING),
+        pending=np.empty(min(n_rows, rules.max_depth + 2) + MOST_TREES, PENDING),
         waiting=np.empty(4 * n_waiting, PENDING),
         waiting_gains=np.empty(n_waiting),
         waiting_parents=np.empty(n_waiting, np.int64),
@@ -176,6 +183,7 @@ def new_work(columns: RankedColumns, targets: Targets, rules: Rules, sample: Sam
         loads=np.empty(n_rows, np.int64),
         buckets=np.empty(n_rows, np.int32),
         histogram=np.zeros(max(2, n_slots) * min(MOST_BUCKETS, n_rows), np.int64),
+        cell_loads=np.empty(max(2, n_slots), np.int64),
         carries=np.empty(n_slots, np.int32),
         bounds=np.empty(BATCH_TRIALS * MOST_BUCKETS, np.float32),
         words=np.empty(2 * n_rows, np.int64),
