@@ -18,6 +18,14 @@ SIZES = {"n_estimators": [2, 5], "max_depth": [1, 4, None]}
 CUTS = {"max_depth": [3, None], "min_samples_split": [2, 0.1], "ccp_alpha": [0, 0.004, 0.02]}
 
 
+@pytest.fixture
+def grown(monkeypatch):
+    """The seed of every tree that is grown."""
+    grow, seeds = Builder.grow, []
+    monkeypatch.setattr(Builder, "grow", lambda *given: seeds.extend(given[2]) or grow(*given))
+    return seeds
+
+
 @pytest.mark.parametrize(
     ("model", "grid", "n_grown"),
     [
@@ -30,14 +38,13 @@ CUTS = {"max_depth": [3, None], "min_samples_split": [2, 0.1], "ccp_alpha": [0, 
         (DecisionTreeRegressor(monotonic_cst=[1, 0, 0, 0]), CUTS | {"random_state": [0, 1]}, 2),
     ],
 )
-def test_candidates_equal_their_own_fits(model, grid, n_grown, monkeypatch):
+def test_candidates_equal_their_own_fits(model, grid, n_grown, grown):
     X, y = problem(model.criterion, 300)
     X[::7, 2], weights = np.nan, np.random.default_rng(0).integers(0, 3, 300)
     model = clone(model).set_params(random_state=0)
     candidates = [clone(model).set_params(**settings) for settings in theirs.ParameterGrid(grid)]
     alone = [clone(candidate).fit(X, y, weights) for candidate in candidates]
-    grow, grown = Builder.grow, []
-    monkeypatch.setattr(Builder, "grow", lambda *given: grown.extend(given[2]) or grow(*given))
+    grown.clear()
     order = list(model.__briskit_fit_candidates__(candidates, X, y, sample_weight=weights))
     assert (sorted(order), len(grown)) == (list(range(len(alone))), n_grown)
     for shared, own in zip(candidates, alone, strict=True):
@@ -47,10 +54,15 @@ def test_candidates_equal_their_own_fits(model, grid, n_grown, monkeypatch):
         assert getattr(shared, "oob_score_", None) == getattr(own, "oob_score_", None)
 
 
-def test_search_gives_the_scores_of_the_plain_loop():
+@pytest.mark.parametrize(
+    ("cls", "grid", "per_fold"),
+    [(RandomForestClassifier, SIZES, 5), (DecisionTreeRegressor, CUTS, 1)],
+)
+def test_search_grows_once_a_fold_and_gives_the_scores_of_the_plain_loop(
+    cls, grid, per_fold, grown
+):
     X, y = problem("gini", 200)
-    ours, plain = (
-        search(RandomForestClassifier(random_state=0), SIZES, cv=3).fit(X, y).cv_results_
-        for search in (GridSearchCV, theirs.GridSearchCV)
-    )
+    ours = GridSearchCV(cls(random_state=0), grid, cv=3, refit=False).fit(X, y).cv_results_
+    assert len(grown) == 3 * per_fold
+    plain = theirs.GridSearchCV(cls(random_state=0), grid, cv=3).fit(X, y).cv_results_
     np.testing.assert_array_equal(ours["mean_test_score"], plain["mean_test_score"])

@@ -149,7 +149,7 @@ class _Ensemble(_ForestHolder):
         return fill_urn(self._n_rows, self._weights)
 
     def _count_draws(self, urn: Urn, seeds: Array) -> Array:
-        return urn.count(seeds, self._n_draws, replace=self.bootstrap)
+        return urn.tally(seeds, self._n_draws, replace=self.bootstrap)
 
     def _grow_trees(
         self, builder: Builder, seeds: Array, weigh: Callable[[Array], Array], columns: Array

@@ -1,6 +1,6 @@
 """What the two random forests share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -68,6 +68,12 @@ class _RandomForest(_Ensemble, _Grown):
             forests.append(self._prune(self._grow_seeds(training, seeds)))
         self._settle(join_forests(forests), training, np.append(self._seeds, seeds))
         return self
+
+    @classmethod
+    def __briskit_fit_candidates__(
+        cls, candidates: Sequence[Self], X: Any, y: Any, sample_weight: Any = None
+    ) -> Iterator[int]:
+        return cls._fit_candidates(candidates, X, y, sample_weight)
 
     @property
     def estimator(self) -> Any:

@@ -1,5 +1,6 @@
 """What the classification tree and the regression tree share."""
 
+from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -49,6 +50,17 @@ class _DecisionTree(_Grown):
         self._check_parameters()
         self._fit_alone(X, y, sample_weight)
         return self
+
+    @classmethod
+    def __briskit_fit_candidates__(
+        cls,
+        candidates: Sequence[Self],
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        check_input: bool = True,
+    ) -> Iterator[int]:
+        return cls._fit_candidates(candidates, X, y, sample_weight)
 
     @property
     def tree_(self) -> Tree:

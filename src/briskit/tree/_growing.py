@@ -38,8 +38,8 @@ class _Grown(_ForestHolder):
         return self._fitted_predictor().forest.importances()
 
     @classmethod
-    def __briskit_fit_candidates__(
-        cls, candidates: Sequence[Self], X: Any, y: Any, sample_weight: Any = None, **_: Any
+    def _fit_candidates(
+        cls, candidates: Sequence[Self], X: Any, y: Any, sample_weight: Any = None
     ) -> Iterator[int]:
         """Rank the columns once. One growth then serves every size, depth and ``ccp_alpha``."""
         for candidate in candidates:

@@ -36,7 +36,7 @@ class Urn(NamedTuple):
                 waits /= np.diff(self.ends, prepend=0)
         return self.rows[np.sort(waits.argpartition(n_draws - 1)[:n_draws])]
 
-    def count(self, seeds: Array, n_draws: int, *, replace: bool = True) -> Array:
+    def tally(self, seeds: Array, n_draws: int, *, replace: bool = True) -> Array:
         """Return for each seed how often each row is drawn, as floats."""
         counts = np.zeros((len(seeds), self.n_rows))
         if replace:
