@@ -10,3 +10,4 @@ NEEDS = {
 }
 NEEDS["MeanShift"] = {"large_rows": 1000}
 NEEDS["AffinityPropagation"] = {"large_rows": 700}
+NEEDS["SpectralClustering"] = {"large_rows": 1100}

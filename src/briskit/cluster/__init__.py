@@ -7,6 +7,7 @@ from briskit.cluster._dbscan import DBSCAN
 from briskit.cluster._divisive import DivisiveClustering
 from briskit.cluster._kmeans import KMeans
 from briskit.cluster._mean_shift import MeanShift, estimate_bandwidth
+from briskit.cluster._spectral import SpectralClustering
 
 __all__ = [
     "DBSCAN",
@@ -15,6 +16,7 @@ __all__ = [
     "DivisiveClustering",
     "KMeans",
     "MeanShift",
+    "SpectralClustering",
     "estimate_bandwidth",
 ]
 __getattr__, __dir__ = reexport(__name__)
