@@ -70,7 +70,7 @@ def _run(step: Callable[[], object]) -> None:
 
 def _public_steps() -> Iterator[Callable[[], None]]:
     for name, export in own_exports().items():
-        if name.startswith("optimize."):  # it calls users' functions, and has no kernels
+        if name.startswith(("optimize.", "tree.export_", "tree.plot_")):  # they have no kernels
             continue
         for settings in ({}, *_variants(name)):
             yield partial(
