@@ -144,14 +144,15 @@ class _KernelMachine(Estimator):
     @classmethod
     def _fit_path(cls, path: list[Self], training: Training, n_paths: int) -> list[Machine]:
         first = path[0]
-        space = training.space(n_paths)
-        form = space.form_of(first._function(training))
-        task = Task(space, form, first._row_weights(training), int(first.cache_size * 2**17))
+        weights, cache_values = first._row_weights(training), int(first.cache_size * 2**17)
+        task = training.task(first._function(training), weights, cache_values, n_paths)
         total = PROGRESS_STEPS * training.n_problems * len(path)
         with progress_bar(total, cls.__name__, show=bool(first.verbose)) as advance:
             report = advance if first.verbose else None
             stops = [
-                each._stop(Settings(float(each.tol), int(each.max_iter), each.shrinking, report))
+                each._stop(
+                    Settings(float(each.tol), int(each.max_iter), bool(each.shrinking), report)
+                )
                 for each in path
             ]
             return list(first._solve(training, task, stops))

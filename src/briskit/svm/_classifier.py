@@ -254,7 +254,7 @@ class SVC(Classifier, _KernelMachine):
         return Stop(float(self.C), settings, draw_seed(self.random_state) if calibrates else None)
 
     def _solve(self, training: Training, task: Task, path: list[Stop]) -> Iterable[Machine]:
-        return fit_classifiers(task, training.order, np.bincount(training.labels), path)
+        return fit_classifiers(task, np.bincount(training.labels), path)
 
     def _adopt(self, training: Training, machine: Machine) -> None:
         super()._adopt(training, machine)

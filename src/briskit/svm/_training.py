@@ -14,7 +14,9 @@ from briskit._contract.inputs import (
     check_weights,
     sparse_output,
 )
-from briskit._engines.svm.space import Space, quickest_storage, variance
+from briskit._engines.svm.machines import Task
+from briskit._engines.svm.space import Kernel, Space, quickest_storage, variance
+from briskit._engines.svm.table import table_pays, tabulate
 from briskit._runtime.arrays import Array
 from briskit._runtime.memory import require_memory
 
@@ -50,8 +52,9 @@ class Training:
         self.weights = np.ones(self.n_given) if weights is None else self.keep(weights)
         self.labels, self.order = np.zeros(len(self.weights), np.intp), np.arange(len(self.weights))
         self.n_groups = 1
-        self._space = Space(self._matrix, self.kernel_name)
-        self.centre = self._space.centre
+        self._table: tuple[int, Space] | None = None
+        self.space = Space(self._matrix, self.kernel_name)
+        self.centre = self.space.centre
 
     @property
     def n_problems(self) -> int:
@@ -78,9 +81,20 @@ class Training:
             return float(setting)
         return self._scale if setting == "scale" else 1 / self._rows.shape[1]
 
-    def space(self, n_kernels: int) -> Space:
-        """Return the rows as the solver takes them, for use with that many kernels."""
-        return self._space
+    def task(self, function: Kernel, weights: Array, cache_values: int, n_kernels: int) -> Task:
+        """Return the rows as the solver takes them, knowing that so many kernels will use them."""
+        space, order = self.space, self.order
+        form, counts = space.form_of(function), np.bincount(self.labels)
+        is_combined = function.name == "linear" and len(counts) <= 2
+        if is_combined or not table_pays(space, counts, n_kernels, cache_values):
+            return Task(space, form, order, weights[order], cache_values)
+        if self._table is None or self._table[0] != form.fold:
+            self._table = None  # so that two never coexist
+            self._table = form.fold, space.with_table(tabulate(space, form, order), order)
+        table = self._table[1]
+        spare_values = max(0, cache_values - table.rows.values.size)
+        form = form._replace(storage=table.storage)
+        return Task(table, form, np.arange(len(order)), weights[order], spare_values)
 
     @cached_property
     def _scale(self) -> float:

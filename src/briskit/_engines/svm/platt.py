@@ -12,13 +12,14 @@ _LEAST_PAIR_PROBABILITY = 1e-7
 
 
 def calibrate(
-    solver: Solver, box: tuple[Array, Array], signs: Array, settings: Settings, seed: list[int]
+    solver: Solver, problem: Array, C: float, settings: Settings, seed: list[int]
 ) -> tuple[float, float]:
     """Return a pair's sigmoid, fitted on decision values that five folds hold out.
 
     A held-out row stays in the problem with its coefficient pinned at zero. So the folds share one
     cache of kernel rows, and the solver's residuals already hold the values that are wanted.
     """
+    signs = problem[0]
     order = np.random.default_rng(seed).permutation(len(signs))
     order = order[
         np.argsort(signs[order], kind="stable")
@@ -26,10 +27,10 @@ def calibrate(
     held_out_values = np.empty(len(signs))
     solver.expect_reuse()
     for fold in range(min(_N_FOLDS, len(signs))):
-        held_out, low, high = order[fold::_N_FOLDS], box[0].copy(), box[1].copy()
-        low[held_out] = high[held_out] = 0
-        intercept = solver.solve(low, high, settings).intercept
-        held_out_values[held_out] = solver.outputs()[held_out] + intercept
+        held_out, pinned = order[fold::_N_FOLDS], problem.copy()
+        pinned[1:, held_out] = 0
+        intercept = solver.solve(pinned, C, 0.0, settings).intercept
+        held_out_values[held_out] = (signs - solver.residuals())[held_out] + intercept
     return fit_sigmoid(held_out_values, signs > 0)
 
 

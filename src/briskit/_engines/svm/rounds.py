@@ -13,7 +13,6 @@ from briskit._engines.svm.smo import (
     RISE,
     RowCache,
     WorkingSet,
-    set_offsets,
 )
 from briskit._engines.svm.values import (
     RUN,
@@ -52,14 +51,7 @@ class RowChanges(NamedTuple):
     """Where each row is cached or is to be, or -1."""
 
 
-@kernel
-def reset_offsets(table: Array, epsilon: float) -> None:
-    """Set RISE and FALL for every variable."""
-    for at in range(table.shape[1]):
-        set_offsets(table, at, epsilon)
-
-
-@kernel
+@kernel(inner=True)
 def survey(table: Array, leaders: Array) -> tuple[float, float, int, int]:
     """Return the best pay, the lowest cost, and the numbers of free and of idle variables.
 
@@ -92,7 +84,7 @@ def survey(table: Array, leaders: Array) -> tuple[float, float, int, int]:
     return best_pay, lowest_cost, n_free, n_idle
 
 
-@kernel
+@kernel(inner=True)
 def enlist(
     table: Array,
     leaders: Array,
@@ -122,7 +114,7 @@ def enlist(
     return count
 
 
-@kernel
+@kernel(inner=True)
 def load_members(rows: KernelRows, ids: Array, table: Array, count: int, work: WorkingSet) -> None:
     """Copy the members' variables and rows into the working set."""
     length = whole_runs(count)
@@ -136,7 +128,7 @@ def load_members(rows: KernelRows, ids: Array, table: Array, count: int, work: W
     lay_out(rows, work.columns.ids[:length], work.columns.sizes, work.columns.panels)
 
 
-@kernel
+@kernel(inner=True)
 def collect_changes(
     work: WorkingSet, count: int, table: Array, cache: RowCache, keeps_all: bool, out: RowChanges
 ) -> tuple[int, int, int, int]:
@@ -194,7 +186,7 @@ def _assign_slots(table: Array, keeps_all: bool, cache: RowCache, wanted: Array)
         wanted[change] = slot
 
 
-@kernel
+@kernel(inner=True)
 def update_residuals(
     form: KernelForm,
     rows: KernelRows,
@@ -229,9 +221,11 @@ def update_residuals(
             store(residuals, at, total)
 
 
-@kernel
+@kernel(inner=True)
 def combine_rows(rows: KernelRows, ids: Array, amounts: Array, weights: Array) -> None:
-    """Add multiples of rows to ``weights``: under a linear kernel, that one row stands for all."""
+    """Sum multiples of rows in ``weights``: under a linear kernel, that one row stands for all."""
+    for feature in range(len(weights)):
+        weights[feature] = 0.0
     starts, positions, values = rows.lines
     for change in range(len(ids)):
         row, amount = ids[change], amounts[change]
@@ -243,7 +237,7 @@ def combine_rows(rows: KernelRows, ids: Array, amounts: Array, weights: Array) -
                 weights[feature] += amount * rows.values[row, feature]
 
 
-@kernel(reorder=True)
+@kernel(inner=True, reorder=True)
 def subtract_products(rows: KernelRows, ids: Array, weights: Array, residuals: Array) -> None:
     """Take from each residual its row's product with the weights."""
     starts, positions, values = rows.lines

@@ -41,6 +41,10 @@ class WorkingSet(NamedTuple):
     columns: KernelColumns
     values: Array
     has_values: Array
+    together: int
+    """How many members' values are computed at a time."""
+    gathers: bool
+    """Whether picking values out of a cached row is quicker than computing them."""
 
 
 class RowCache(NamedTuple):
@@ -60,7 +64,7 @@ def set_offsets(table: Array, at: int, epsilon: float) -> None:
     table[FALL, at] = BLOCKED if value <= table[LOW, at] else epsilon if value <= 0 else -epsilon
 
 
-@kernel
+@kernel(inner=True)
 def descend(
     form: KernelForm,
     rows: KernelRows,
@@ -107,14 +111,17 @@ def _fetch(
     length: int,
 ) -> None:
     slot = cache.slots[work.members[member]]
-    if slot >= 0:
+    if slot >= 0 and work.gathers:
         whole_row, line = cache.values[slot], work.values[member]
         for at in range(length):
             line[at] = whole_row[np.uintp(work.members[at])]
+        work.has_values[member] = True
     else:
-        picks, out = work.columns.ids[member : member + 1], work.values[member:]
+        first = min(member - member % work.together, length - work.together)
+        picks, out = work.columns.ids[first : first + work.together], work.values[first:]
         fill_values(form, rows, picks, work.columns, (as_index(0), length), scratch, out)
-    work.has_values[member] = True
+        for at in range(first, first + work.together):
+            work.has_values[at] = True
 
 
 @kernel(inline=True)
@@ -151,15 +158,17 @@ def _best_partner(table: Array, row: Array, rising: int, pay: float, length: int
     width, positions = table.shape[1], lane_numbers(_LANES)
     own = table[DIAGONAL, rising]
     flattest = _least_curvature(own)
-    best = _tagged(repeat(-1.0, _LANES), positions)
+    best = positions - (1 << 62)
     for at in range(0, length, _LANES):
         cost = load(table, RESIDUAL * width + at, _LANES) + load(table, FALL * width + at, _LANES)
         profit = max(pay - cost, 0.0)
         sizes = load(table, DIAGONAL * width + at, _LANES) + own
         curvature = max(multiply_add(load(row, at, _LANES), -2.0, sizes), flattest)
-        best = max(_tagged(profit * profit / curvature, positions), best)
+        # A float's bits are nearly its logarithm, so this ranks as profit ** 2 / curvature does.
+        gain = reinterpret(profit) - (reinterpret(curvature) >> 1)
+        best = max((gain & -MOST_MEMBERS) | positions, best)
         positions = positions + _LANES
-    return _tag_of_largest(best)
+    return largest_lane(best) & (MOST_MEMBERS - 1)
 
 
 @kernel(inline=True)

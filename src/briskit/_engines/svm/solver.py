@@ -6,28 +6,31 @@ from typing import NamedTuple
 
 import numpy as np
 
-from briskit._engines.svm import rounds, smo
+from briskit._engines.svm import levels, smo
+from briskit._engines.svm.boxes import conclude, enter_box
+from briskit._engines.svm.levels import COST, N_CHANGES, N_FRESH, N_STEPS, PAY, RENT, STATUS
 from briskit._engines.svm.rounds import RowChanges
-from briskit._engines.svm.smo import COEFFICIENT, DIAGONAL, FALL, HIGH, LOW, RESIDUAL, RISE
+from briskit._engines.svm.smo import COEFFICIENT, DIAGONAL, FALL, RESIDUAL, RISE
 from briskit._engines.svm.space import Space
-from briskit._engines.svm.update import CACHED_VALUE_COST, Updater
-from briskit._engines.svm.values import IDENTITY, RUN, TABLE, KernelForm
+from briskit._engines.svm.values import IDENTITY, RUN, SPARSE, KernelForm
+from briskit._primitives.relay import new_relay
+from briskit._primitives.tiles import TILE_QUERIES
 from briskit._runtime.arrays import Array, aligned_empty
-from briskit._runtime.threads import check_cancelled
+from briskit._runtime.threads import check_cancelled, run_tasks, thread_count
 
 PROGRESS_STEPS = 100
+MOST_FOR_ONE_SET = 512
 _MOST_MEMBERS = 384
-_MOST_FOR_ONE_SET = 512
 _GROUPS = 64
 _GAP_SHARE = 0.1  # a round ends when its members' gap has fallen to this share
-_TAG_BLUR = smo.MOST_MEMBERS * 2.0**-51  # the digits that the inner level's comparisons lack
 _STEPS_PER_MEMBER = 4
-_STEP_COST = 0.6  # nanoseconds for each member
-_SHRINKING_COST = 1e5
-_SHRUNK_GAP_SHARE = 0.0
-_DEAR_VALUE_COST = 6.0  # dearer rows are cached even if they may never be needed again
+# Costs are in nanoseconds.
+_DEAR_VALUE_COST = 2.0  # dearer rows are cached even if they may never be needed again
+_GATHER_COST = 1.5
+_ROW_COST_PER_THREAD = 1500
+_LONGEST_TASK_COST = 5e7
+_TASKS_PER_THREAD = 2
 _WIDEST_TO_COMBINE = 256
-_NO_SLOTS = np.empty((0, 0))
 _OVERFLOW = (
     "The kernel's values are too large to be finite. Scale the columns, for example with "
     "StandardScaler, or lower gamma, degree or C."
@@ -56,67 +59,43 @@ class Solution(NamedTuple):
 
 
 class Solver:
-    """One set of rows and targets, to be solved for one box of bounds after another.
+    """One set of rows, to be solved for one box of bounds after another.
 
     Parameters
     ----------
     space, form : Space, KernelForm
         All the rows, and the kernel.
-    ids, targets : ndarray
-        The rows of this problem, and their targets.
+    ids : ndarray
+        The rows of this problem.
     memory : ndarray
         Flat room for the cache of kernel rows, which is kept from box to box.
-    is_reused : bool
-        There will be several boxes.
     """
 
-    def __init__(
-        self,
-        space: Space,
-        form: KernelForm,
-        ids: Array,
-        targets: Array,
-        memory: Array,
-        is_reused: bool = False,
-    ) -> None:
-        self._targets = targets
-        self._level = _Level(space, form, ids, memory, is_reused)
-        self._table = self._level.table[:, : len(ids)]
-        self._table[RESIDUAL], self._table[DIAGONAL] = targets, space.diagonal(form, ids)
+    def __init__(self, space: Space, form: KernelForm, ids: Array, memory: Array) -> None:
+        self._level, self._n_rows = _Level(space, form, ids, memory), len(ids)
+        self._table = self._level.arrays.table
+        self._table[DIAGONAL, : len(ids)] = space.diagonal(form, ids)
 
-    def solve(self, low: Array, high: Array, settings: Settings, growth: float = 0.0) -> Solution:
-        """Solve within the given bounds, starting from the last solution times ``growth``."""
-        table, level = self._table, self._level
-        table[LOW], table[HIGH] = low, high
-        if level.has_run:
-            table[COEFFICIENT] = np.clip(_snap(table[COEFFICIENT] * growth, low, high), low, high)
-            table[RESIDUAL] = self._targets - growth * (self._targets - table[RESIDUAL])
-        rounds.reset_offsets(level.table, settings.epsilon)
-        most_steps = settings.max_steps if settings.max_steps >= 0 else patience(len(low))
+    def solve(self, problem: Array, C: float, widening: float, settings: Settings) -> Solution:
+        """Solve a problem, which is given as to ``enter_box``."""
+        enter_box(self._table, problem, C, widening, settings.epsilon)
+        most_steps = settings.max_steps if settings.max_steps >= 0 else patience(self._n_rows)
         meter = _Meter(settings)
-        n_steps, has_converged = level.run(settings, meter, most_steps)
+        n_steps, has_converged = self._level.run(settings, meter, most_steps)
         meter.show(0.0)
-        coefficients, intercept = table[COEFFICIENT].copy(), level.intercept()
-        if not math.isfinite(intercept + table[RESIDUAL].sum()):
+        intercept = conclude(self._table, self._n_rows)[1]
+        if not math.isfinite(intercept):
             raise ValueError(_OVERFLOW)
+        coefficients = self._table[COEFFICIENT, : self._n_rows].copy()
         return Solution(coefficients, intercept, n_steps, has_converged)
 
     def expect_reuse(self) -> None:
         """Cache every row from now on, since other boxes will follow."""
         self._level.keeps_all = True
 
-    def outputs(self) -> Array:
-        """Return the last solution's value on each row, less the intercept."""
-        return self._targets - self._table[RESIDUAL]
-
-    def best_growth(self, most: float, epsilon: float) -> float:
-        """Return how to scale the last solution, when the box grows by a factor of ``most``."""
-        coefficients = self._table[COEFFICIENT]
-        gain = (coefficients * self._targets).sum() - epsilon * np.abs(coefficients).sum()
-        curvature = (coefficients * self.outputs()).sum()
-        if not (curvature > 0 and math.isfinite(most)):
-            return 1.0
-        return most if gain / curvature > (1 + most) / 2 else 1.0
+    def residuals(self) -> Array:
+        """Return each target less the last solution's value, intercept apart."""
+        return self._table[RESIDUAL, : self._n_rows]
 
 
 def patience(n_rows: int) -> int:
@@ -124,10 +103,22 @@ def patience(n_rows: int) -> int:
     return 20_000_000 + 500 * n_rows
 
 
-def _snap(coefficients: Array, low: Array, high: Array) -> Array:
-    """Put back on its bound each coefficient that scaling has left a rounding away."""
-    bounds = np.where(coefficients > 0, high, low)
-    return np.where(np.abs(coefficients) > np.abs(bounds) * (1 - 2.0**-50), bounds, coefficients)
+def blank_working_set(
+    space: Space, form: KernelForm, size: int, is_all_used: bool
+) -> smo.WorkingSet:
+    """Return room for a multiple of ``RUN`` members, most of which may be known to move."""
+    table, values = aligned_empty((smo.N_LINES, size), float), aligned_empty((size, size), float)
+    table[:] = 0
+    together = TILE_QUERIES if form.storage == SPARSE or (is_all_used and not space.is_table) else 1
+    gathers = space.value_cost(form) > _GATHER_COST
+    columns, has_values = space.blank_columns(size), np.zeros(size, bool)
+    return smo.WorkingSet(np.arange(size), table, columns, values, has_values, together, gathers)
+
+
+def row_cache(memory: Array, n_slots: int, length: int) -> smo.RowCache:
+    """Return an empty cache of rows of the given length."""
+    values = memory[: n_slots * length].reshape(n_slots, length)
+    return smo.RowCache(values, np.full(length, -1), np.full(n_slots, -1))
 
 
 class _Meter:
@@ -147,152 +138,120 @@ class _Meter:
 
 
 class _Level:
-    """Rows under optimisation. Shrinking hands those that still matter to a smaller level."""
+    """Rows under optimisation. Shrinking hands those that still matter to a smaller level.
+
+    A level that is given ``changes`` serves only to apply them to its residuals.
+    """
 
     def __init__(
-        self, space: Space, form: KernelForm, ids: Array, memory: Array, is_reused: bool
+        self,
+        space: Space,
+        form: KernelForm,
+        ids: Array,
+        memory: Array,
+        changes: RowChanges | None = None,
     ) -> None:
-        self._space, self._form, self._ids, self._memory = space, form, ids, memory
+        self._space, self._form, self._memory = space, form, memory
         self._value_cost = space.value_cost(form)
-        self.keeps_all = is_reused or self._value_cost > _DEAR_VALUE_COST
-        self._length = length = -(-len(ids) // RUN) * RUN
-        self._is_one_set = length <= _MOST_FOR_ONE_SET
-        is_linear = form.link == IDENTITY and form.storage != TABLE
-        self._combines = is_linear and (
-            space.width <= _WIDEST_TO_COMBINE or length**2 > 4 * len(memory)
-        )
-        self.has_run = False
-        self.table = np.zeros((smo.N_LINES, length))
-        self._leaders = np.empty((2, _GROUPS), np.int64)
-        self._limits = 0.0, 0.0
-        slots = np.full(length, -1)
+        self.keeps_all = self._value_cost > _DEAR_VALUE_COST
+        length = -(-len(ids) // RUN) * RUN
+        self._is_one_set = length <= MOST_FOR_ONE_SET and changes is None
+        is_linear = form.link == IDENTITY and not (space.is_table or self._is_one_set)
+        combines = is_linear and (space.width <= _WIDEST_TO_COMBINE or length**2 > 4 * len(memory))
+        size = length if self._is_one_set else _MOST_MEMBERS
+        work = blank_working_set(space, form, size, not self._is_one_set)
+        columns, table = space.columns(ids[:0] if combines else ids), work.table
         if self._is_one_set:
-            self._cache = smo.RowCache(_NO_SLOTS, slots, slots[:0])
-            table, columns, size = self.table, space.columns(ids), length
+            work = work._replace(columns=columns)
         else:
-            n_slots = 0 if self._combines else min(length, len(memory) // length)
-            values = memory[: n_slots * length].reshape(n_slots, length)
-            self._cache = smo.RowCache(values, slots, np.full(n_slots, -1))
-            size = _MOST_MEMBERS
-            table, columns = aligned_empty((smo.N_LINES, size), float), space.blank_columns(size)
-            self._updater = Updater(space, form, ids, combines=self._combines)
-            self._changes = RowChanges(
-                np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64)
-            )
-            self._is_member, self._n_members = np.zeros(length, bool), 0
-        values = aligned_empty((size, size), float)
-        self._work = smo.WorkingSet(np.arange(size), table, columns, values, np.zeros(size, bool))
+            table = aligned_empty((smo.N_LINES, length), float)
+            table[:] = 0
+        n_slots = 0 if combines or self._is_one_set else min(length, len(memory) // length)
+        state = np.zeros(8)
+        if changes is None:
+            changes = RowChanges(np.empty(size, np.int64), np.empty(size), np.empty(size, np.int64))
+        else:
+            state[STATUS], state[[N_CHANGES, N_FRESH]] = levels.CATCHING_UP, len(changes.ids)
+        self.arrays = levels.LevelArrays(
+            ids,
+            table,
+            columns,
+            np.empty(space.n_features if combines else 0),
+            work,
+            row_cache(memory, n_slots, length),
+            changes,
+            np.empty((2, _GROUPS), np.int64),
+            np.zeros(length, bool),
+            state,
+        )
 
     def run(self, settings: Settings, meter: _Meter, most_steps: int) -> tuple[int, bool]:
         """Work until the gap is within ``tol``; return the number of steps, and whether it is."""
-        self.has_run, n_steps, rent, tol = True, 0, 0.0, settings.tol
+        state = self.arrays.state
+        state[N_STEPS] = 0
         while True:
-            check_cancelled()
-            pay, cost, n_free, n_idle = rounds.survey(self.table, self._leaders)
-            self._limits, gap = (pay, cost), pay - cost
-            blur = _TAG_BLUR * max(abs(pay), abs(cost))
-            if not gap > max(tol, 2 * blur):
-                return n_steps, True
-            meter.show(gap)
-            if n_steps >= most_steps:
-                return n_steps, False
-            if (
-                settings.shrinking
-                and rent > _SHRINKING_COST
-                and self._pays_to_shrink(rent, n_free, n_idle)
-            ):
-                steps, rent = (
-                    self._shrink(
-                        settings._replace(tol=max(tol, _SHRUNK_GAP_SHARE * gap)),
-                        meter,
-                        most_steps - n_steps,
-                    ),
-                    0.0,
-                )
-            else:
-                small_gap = max(tol - blur, blur)
-                if not self._is_one_set:
-                    small_gap = max(_GAP_SHARE * gap, small_gap / 2)
-                steps, waste = self._round(settings.epsilon, small_gap, most_steps - n_steps)
-                rent += waste
-            if not steps:  # the coefficients have no digits left to take a step
-                return n_steps, False
-            n_steps += steps
+            state[STATUS], state[RENT] = levels.RUNNING, 0
+            self._run_rounds(settings, meter, most_steps)
+            if state[STATUS] != levels.OUTGROWN:
+                return int(state[N_STEPS]), bool(state[STATUS] == levels.CONVERGED)
+            if not (n_steps := self._shrink(settings, meter, most_steps - int(state[N_STEPS]))):
+                return int(state[N_STEPS]), False
+            state[N_STEPS] += n_steps
 
-    def intercept(self) -> float:
-        """Return the intercept that suits the free variables, or else the middle of its range."""
-        table = self.table
-        is_free = table[RISE] == table[FALL]
-        if n_free := np.count_nonzero(is_free):
-            return float((table[RESIDUAL] + table[RISE])[is_free].sum() / n_free)
-        ends = [end for end in self._limits if abs(end) < smo.BLOCKED / 2]
-        return sum(ends) / max(1, len(ends))
-
-    def _round(self, epsilon: float, small_gap: float, most_steps: int) -> tuple[int, float]:
-        """Return the number of steps taken, and the time that went on rows seen before."""
-        space, work, table = self._space, self._work, self.table
-        count = length = self._length
-        if not self._is_one_set:
-            earlier = work.members[: self._n_members].copy()
-            count = self._n_members = rounds.enlist(
-                table, self._leaders, self._limits, earlier, self._is_member, work.members
-            )
-            rounds.load_members(space.rows, self._ids, table, count, work)
-            length = -(-count // RUN) * RUN
-        allowance = _STEPS_PER_MEMBER * count
-        if self._is_one_set:
-            allowance = max(allowance, int(2 * _SHRINKING_COST / _STEP_COST / length))
-        goal = epsilon, small_gap, min(most_steps, allowance)
-        scratch = space.borrow_scratch()
-        n_steps = smo.descend(self._form, space.rows, work, self._cache, scratch[0], length, goal)
-        space.return_scratch(scratch)
-        if self._is_one_set:
-            return n_steps, n_steps * length * _STEP_COST
-        n_changes, n_fresh, fresh_repeats, cached_repeats = rounds.collect_changes(
-            work, count, table, self._cache, self.keeps_all, self._changes
+    def _run_rounds(self, settings: Settings, meter: _Meter | None, most_steps: int) -> None:
+        space, arrays, relay = self._space, self.arrays, new_relay()
+        length = arrays.table.shape[1]
+        row_cost = length * self._value_cost * (0.05 if len(arrays.combined) else 1)
+        useful = 1 if self._is_one_set else int(row_cost / _ROW_COST_PER_THREAD)
+        n_threads = min(useful, thread_count()) if useful > 1 else 1
+        n_tasks = int(row_cost * len(arrays.changes.ids) / _LONGEST_TASK_COST) + 1
+        n_tasks = max(n_tasks, _TASKS_PER_THREAD * n_threads * (n_threads > 1))
+        goal = settings.epsilon, settings.tol, most_steps, bool(settings.shrinking)
+        span = -(-length // (n_tasks * RUN)) * RUN
+        course = levels.Course(
+            *goal,
+            self._is_one_set,
+            self.keeps_all,
+            self._value_cost,
+            span,
+            _GAP_SHARE,
+            _STEPS_PER_MEMBER,
         )
-        self._updater.apply(
-            self._changes, (n_changes, n_fresh), table[RESIDUAL], self._cache.values
-        )
-        waste = fresh_repeats * self._value_cost + cached_repeats * CACHED_VALUE_COST
-        if self._combines:
-            waste = 4 + 4 * self._value_cost
-        return n_steps if n_changes else 0, (waste + 1) * self._length
 
-    def _pays_to_shrink(self, rent: float, n_free: int, n_idle: int) -> bool:
-        """Shrink once idle rows have cost what shrinking does: at worst, twice the best plan."""
-        repeats = 4 if self._combines else n_free
-        price = _SHRINKING_COST + self._length * (10 + (repeats + 8) * self._value_cost)
-        has_many = n_idle - (self._length - len(self._ids)) > 0.3 * len(self._ids) > RUN
-        return has_many and rent * n_idle / self._length > price
+        def work(thread: int) -> None:
+            scratch = space.borrow_scratch()
+            while not levels.run_rounds(self._form, space.rows, arrays, course, relay, scratch):
+                check_cancelled()
+                if meter and not thread:
+                    meter.show(arrays.state[PAY] - arrays.state[COST])
+            space.return_scratch(scratch)
+
+        run_tasks(work, range(n_threads), seconds=math.inf)
 
     def _shrink(self, settings: Settings, meter: _Meter, most_steps: int) -> int:
         """Solve without the idle variables, then bring their residuals up to date."""
-        table, (pay, cost) = self.table[:, : len(self._ids)], self._limits
+        ids, (pay, cost) = self.arrays.ids, self.arrays.state[[PAY, COST]]
+        table = self.arrays.table[:, : len(ids)]
         is_idle = (table[RESIDUAL] + table[RISE] < cost) & (table[RESIDUAL] + table[FALL] > pay)
         kept, idle = np.flatnonzero(~is_idle), np.flatnonzero(is_idle)
-        inner = _Level(
-            self._space, self._form, self._ids[kept], self._spare_memory(len(kept)), False
-        )
-        inner.table[:, : len(kept)] = table[:, kept]
-        rounds.reset_offsets(inner.table, settings.epsilon)
+        inner = _Level(self._space, self._form, ids[kept], self._spare_memory(len(kept)))
+        solved, padding = np.split(inner.arrays.table, [len(kept)], axis=1)
+        solved[:], padding[RISE], padding[FALL] = table[:, kept], -smo.BLOCKED, smo.BLOCKED
         n_steps, _ = inner.run(settings, meter, most_steps)
-        solved = inner.table[:, : len(kept)]
         del inner
         amounts = solved[COEFFICIENT] - table[COEFFICIENT, kept]
         table[:, kept] = solved
         moved = np.flatnonzero(amounts)
-        changes = RowChanges(self._ids[kept[moved]], amounts[moved], np.full(len(moved), -1))
-        residuals = np.zeros(len(idle) + RUN)
-        updater = Updater(self._space, self._form, self._ids[idle], combines=self._combines)
-        updater.apply(changes, (len(moved), len(moved)), residuals)
-        table[RESIDUAL, idle] += residuals[: len(idle)]
+        changes = RowChanges(ids[kept[moved]], amounts[moved], np.full(len(moved), -1))
+        rest = _Level(self._space, self._form, ids[idle], self._memory[:0], changes)
+        rest._run_rounds(settings, None, 0)
+        table[RESIDUAL, idle] += rest.arrays.table[RESIDUAL, : len(idle)]
         return n_steps if len(moved) else 0
 
     def _spare_memory(self, n_rows: int) -> Array:
         """Return room for the cache of a smaller level, giving up this one's if need be."""
-        cache = self._cache
-        used = np.count_nonzero(cache.owners >= 0) * self._length
+        cache = self.arrays.cache
+        used = np.count_nonzero(cache.owners >= 0) * len(cache.slots)
         if len(self._memory) - used >= min((n_rows + RUN) ** 2, len(self._memory) * 3 // 4):
             return self._memory[used:]
         cache.slots[:], cache.owners[:] = -1, -1

@@ -60,10 +60,11 @@ class Space:
             # Coefficients sum to zero, so for a linear kernel too a shift moves only the intercept.
             self.centre = middle_row(X)
         self.rows = self.prepare(X)
-        self.width = {v.DENSE: X.shape[1], v.TABLE: 8}.get(self.storage) or (
+        self.width = {v.DENSE: X.shape[1], v.TABLE: 20}.get(self.storage) or (
             8 + 4 * X.nnz // max(1, X.shape[0])
         )
         """The price of a total, as the number of dense features that cost as much."""
+        self.is_table = self.storage == v.TABLE
         self._spare_scratch: list[tuple[Array, Array]] = []
 
     def form_of(self, function: Kernel) -> KernelForm:
@@ -134,10 +135,20 @@ class Space:
         length = min(_LONGEST_STRIP, max(1, _STRIP_VALUES // self.width // v.RUN) * v.RUN)
         return np.empty(TILE_QUERIES * v.PANEL_ROWS), aligned_empty((TILE_QUERIES, length), float)
 
+    def total_cost(self) -> float:
+        """Return roughly how many nanoseconds a product of two rows takes."""
+        return 0.022 * self.width
+
     def value_cost(self, form: KernelForm) -> float:
         """Return roughly how many nanoseconds a kernel value takes."""
         merges = self.storage == v.SPARSE and form.fold != v.PRODUCT
-        return (0.3 if form.link == v.IDENTITY else 1.2) + self.width * (1 if merges else 0.06)
+        return (0.1 if form.link == v.IDENTITY else 0.5) + self.total_cost() * (20 if merges else 1)
+
+    def with_table(self, totals: Array, ids: Array) -> "Space":
+        """Return the space of the given rows, whose totals are known."""
+        space = Space(totals, "precomputed")
+        space.rows.sizes[: len(ids)] = self.rows.sizes[ids]
+        return space
 
     def _sparse_rows(self, X: Any) -> KernelRows:
         lines, known = lines_of(X), self._features
