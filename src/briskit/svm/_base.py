@@ -1,6 +1,9 @@
 """What SVC and SVR share: kernels, the fit of many candidates at once, and the support vectors."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from itertools import chain
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -13,10 +16,12 @@ from briskit._contract.notices import warn
 from briskit._contract.params import BOOLEAN, CALLABLE, Rule, integer, one_of, real
 from briskit._engines.svm.expansion import Expansion, Finish, LinearExpansion, pair_table
 from briskit._engines.svm.machines import Machine, Stop, Task
+from briskit._engines.svm.shared_answers import SharedAnswers
 from briskit._engines.svm.solver import PROGRESS_STEPS, Settings
 from briskit._engines.svm.space import Kernel, Space, middle_row
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
+from briskit._runtime.threads import blocks, run_tasks
 from briskit.svm._training import Training, call_kernel, check_table_width
 
 _ROWS, _TABLE = Accept(sparse=("csr",)), Accept()
@@ -37,7 +42,8 @@ class _KernelMachine(Estimator):
         "verbose": integer(0) | BOOLEAN,
         "max_iter": integer(-1),
     }
-    _derived = ("_expansions",)
+    _derived = ("_expansions", "_shared_answers")
+    _shared_answers: tuple[SharedAnswers, int] | None = None
     support_: Array
     intercept_: Array
     _n_support: Array
@@ -75,12 +81,13 @@ class _KernelMachine(Estimator):
             first = candidates[kind[0]]
             training = first._read(X, y, sample_weight)
             paths = _group(kind, lambda at: candidates[at]._path_key(training))  # noqa: B023
-            for path in paths:
-                path.sort(key=lambda at: candidates[at]._place_on_path())
-                machines = cls._fit_path([candidates[at] for at in path], training, len(paths))
-                for at, machine in zip(path, machines, strict=True):
-                    candidates[at]._adopt(training, machine)
-                    yield at
+            for wave in blocks(len(paths), training.paths_at_once(len(paths))):
+                for path in paths[wave]:
+                    path.sort(key=lambda at: candidates[at]._place_on_path())
+                models = [[candidates[at] for at in path] for path in paths[wave]]
+                cls._fit_paths(models, training, len(paths))
+                del models  # so that the search can free each candidate once it is scored
+                yield from chain(*paths[wave])
 
     @property
     def n_support_(self) -> Array:
@@ -142,24 +149,42 @@ class _KernelMachine(Estimator):
         return Kernel(name, training.gamma(self.gamma), coef0, int(self.degree) * (name == "poly"))
 
     @classmethod
-    def _fit_path(cls, path: list[Self], training: Training, n_paths: int) -> list[Machine]:
-        first = path[0]
-        weights, cache_values = first._row_weights(training), int(first.cache_size * 2**17)
-        task = training.task(first._function(training), weights, cache_values, n_paths)
-        total = PROGRESS_STEPS * training.n_problems * len(path)
-        with progress_bar(total, cls.__name__, show=bool(first.verbose)) as advance:
-            report = advance if first.verbose else None
-            stops = [
-                each._stop(
-                    Settings(float(each.tol), int(each.max_iter), bool(each.shrinking), report)
-                )
-                for each in path
-            ]
-            return list(first._solve(training, task, stops))
+    def _fit_paths(cls, paths: list[list[Self]], training: Training, n_kernels: int) -> None:
+        """Fit some paths side by side, out of ``n_kernels`` in all."""
+        is_shown = any(path[0].verbose for path in paths)
+        total = PROGRESS_STEPS * training.n_problems * sum(map(len, paths))
+        with progress_bar(total, cls.__name__, show=is_shown) as advance:
+            report = advance if is_shown else None
+            jobs = [path[0]._plan(path, training, n_kernels, report) for path in paths]
+            results = run_tasks(lambda job: list(job()), jobs, seconds=math.inf)
+        for path, machines in zip(paths, results, strict=True):
+            function = path[0]._function(training)
+            for model, machine in zip(path, machines, strict=True):
+                model._adopt(training, machine)
+            if len(path) > 1 and function.name not in ("linear", "precomputed"):
+                labels = training.labels[training.order]
+                shared = SharedAnswers(training.space, function, training.order, labels, machines)
+                for number, model in enumerate(path):
+                    model._shared_answers = shared, number
+
+    def _plan(
+        self,
+        path: list[Self],
+        training: Training,
+        n_kernels: int,
+        report: Callable[[int], None] | None,
+    ) -> Callable[[], Iterable[Machine]]:
+        weights, cache_values = self._row_weights(training), int(self.cache_size * 2**17)
+        task = training.task(self._function(training), weights, cache_values, n_kernels)
+        stops = [
+            each._stop(Settings(float(each.tol), int(each.max_iter), bool(each.shrinking), report))
+            for each in path
+        ]
+        return partial(self._solve, training, task, stops)
 
     def _adopt(self, training: Training, machine: Machine) -> None:
         """Set the fitted attributes."""
-        for name in ("n_features_in_", "feature_names_in_", "_callable_rows"):
+        for name in ("n_features_in_", "feature_names_in_", "_callable_rows", "_shared_answers"):
             self.__dict__.pop(name, None)
         self.__dict__.update(training.attributes)
         self._expansions: list[Expansion | LinearExpansion] = []  # one, built on first use
@@ -222,6 +247,10 @@ class _KernelMachine(Estimator):
             else:
                 X = check_features(self, X, _TABLE, reset=False)
             check_table_width(X, self.shape_fit_[0])
+        shared, number = self._shared_answers or (None, 0)
+        if shared and (values := shared.decide(X, number)) is not None:
+            values = -values if len(self._n_support) == 2 else values
+            return values if finish is None else finish(values)
         if not self._expansions:
             self._expansions.append(self._build_expansion())
         return self._expansions[0].decide(X, finish)

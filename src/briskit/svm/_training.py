@@ -19,6 +19,9 @@ from briskit._engines.svm.space import Kernel, Space, quickest_storage, variance
 from briskit._engines.svm.table import table_pays, tabulate
 from briskit._runtime.arrays import Array
 from briskit._runtime.memory import require_memory
+from briskit._runtime.threads import thread_count
+
+_FEWEST_ROWS_TO_SPREAD, _MOST_ROWS_TO_SPREAD = 300, 6000
 
 
 class Training:
@@ -80,6 +83,12 @@ class Training:
         if not isinstance(setting, str):
             return float(setting)
         return self._scale if setting == "scale" else 1 / self._rows.shape[1]
+
+    def paths_at_once(self, n_paths: int) -> int:
+        """Return how many kernels to fit side by side. A large problem fills the cores itself."""
+        n_rows = len(self.order)
+        is_middling = n_paths > 1 and _FEWEST_ROWS_TO_SPREAD < n_rows < _MOST_ROWS_TO_SPREAD
+        return 3 * thread_count() if is_middling else 1
 
     def task(self, function: Kernel, weights: Array, cache_values: int, n_kernels: int) -> Task:
         """Return the rows as the solver takes them, knowing that so many kernels will use them."""

@@ -39,7 +39,8 @@ class Expansion:
     space : Space
         Holds the support rows, at ``ids``, ``counts[c]`` of them for each class in turn.
     weights, intercepts : ndarray
-        In the one-against-one layout. With one count, there is one output.
+        In the one-against-one layout. With one count, there is one output. Several machines
+        may be stacked, and their outputs then stand side by side.
     """
 
     def __init__(
@@ -62,7 +63,10 @@ class Expansion:
         padded[:, places] = weights
         self._space, self._form = space, space.form_of(function)
         self._columns = space.columns(padded_ids)
-        self._terms = KernelTerms(padded, starts, pair_table(len(counts)), np.array(intercepts))
+        pairs = pair_table(len(counts))
+        firsts = range(0, len(intercepts), pairs.max() + 1)
+        outputs = np.concatenate([pairs + first for first in firsts], axis=1)
+        self._terms = KernelTerms(padded, starts, outputs, np.array(intercepts))
         self._row_cost = 50 + len(ids) * (space.value_cost(self._form) + 0.05 * len(weights))
 
     def decide(self, X: Any, finish: Finish | None = None) -> Array:

@@ -133,7 +133,9 @@ class _Pairs:
             spare_rooms.append(room)
 
         seconds = self._pair_seconds(size)
-        at_once = min(max(_SHORTEST_TASK_SECONDS / seconds, len(pairs) / 16), _LONGEST_TASK_SECONDS / seconds)
+        at_once = min(
+            max(_SHORTEST_TASK_SECONDS / seconds, len(pairs) / 16), _LONGEST_TASK_SECONDS / seconds
+        )
         run_tasks(solve, blocks(len(pairs), math.ceil(at_once)), seconds=seconds * len(pairs))
         if advance := self._path[0].settings.advance:
             advance(PROGRESS_STEPS * len(stops) * int(self.results.has_converged[-1].sum()))
