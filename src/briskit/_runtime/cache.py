@@ -26,6 +26,7 @@ import platformdirs
 from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.compiler import CompileResult
+from numba.core.runtime import rtsys
 
 _PACKAGE = Path(__file__).parents[1]
 _KERNEL_LAYERS = ("_runtime", "_primitives", "_engines")
@@ -33,16 +34,24 @@ _FOLDER_PREFIX = "kernels-"
 _KEEP_SECONDS = 30 * 24 * 3600
 
 
+_SOURCES = sorted(path for layer in _KERNEL_LAYERS for path in (_PACKAGE / layer).rglob("*.py"))
+
+
 def _hash_sources() -> str:
     digest = hashlib.sha256()
-    for layer in _KERNEL_LAYERS:
-        for path in sorted((_PACKAGE / layer).rglob("*.py")):
-            with suppress(OSError):
-                digest.update(hashlib.sha256(path.read_bytes()).digest())
+    for path in _SOURCES:
+        with suppress(OSError):
+            digest.update(hashlib.sha256(path.read_bytes()).digest())
     return digest.hexdigest()[:16]
 
 
-_SOURCES_AT_IMPORT = _hash_sources()
+def _stamp_sources() -> list[tuple[int, int, int]]:
+    with suppress(OSError):
+        return [(s.st_ctime_ns, s.st_mtime_ns, s.st_size) for s in map(os.stat, _SOURCES)]
+    return []
+
+
+_STAMPS_AT_IMPORT, _SOURCES_AT_IMPORT = _stamp_sources(), _hash_sources()
 
 unsaved_kernels: set[str] = set()
 """The kernels that this process compiled and could not store."""
@@ -72,7 +81,7 @@ class KernelCache(NullCache):
 
     def load_overload(self, signature: Any, context: Any) -> Any:
         """Return the compiled specialisation, or None to have Numba compile it."""
-        context.refresh()
+        rtsys.initialize(context)  # for its symbols; only compiling needs Numba's other registries
         for path in self._paths(signature, context):
             with suppress(Exception):
                 entry = pickle.loads(zlib.decompress(path.read_bytes()))  # zlib has a checksum
@@ -92,7 +101,8 @@ class KernelCache(NullCache):
 
     def _paths(self, signature: Any, context: Any) -> list[Path]:
         # After an edit or an upgrade, the code in memory may be a mix of both versions.
-        if not self._is_hashed or _hash_sources() != _SOURCES_AT_IMPORT:
+        is_touched = _stamp_sources() != _STAMPS_AT_IMPORT
+        if not self._is_hashed or (is_touched and _hash_sources() != _SOURCES_AT_IMPORT):
             return []
         key = (
             [str(argument) for argument in signature],
