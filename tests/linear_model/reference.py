@@ -72,3 +72,18 @@ def exact_ridge(X, y, alpha=0, weights=None, fit_intercept=True):
         for k in set(range(len(system))) - {j}:
             system[k] -= system[k, j] * system[j]
     return np.r_[np.zeros(1 - fit_intercept), system[:, -1].astype(float)]
+
+
+LOSSES = {
+    "SQUARED": lambda p, y, t: (p - y) ** 2 / 2,
+    "HUBER": lambda p, y, t: np.where(abs(p - y) < t, (p - y) ** 2 / 2, t * (abs(p - y) - t / 2)),
+    "INSENSITIVE": lambda p, y, t: np.maximum(abs(p - y) - t, 0),
+    "SQUARED_INSENSITIVE": lambda p, y, t: np.maximum(abs(p - y) - t, 0) ** 2,
+    "LOGISTIC": lambda p, y, t: np.logaddexp(0, -p * y),
+    "HINGE": lambda p, y, t: np.maximum(t - p * y, 0),
+    "SQUARED_HINGE": lambda p, y, t: np.maximum(t - p * y, 0) ** 2,
+    "MODIFIED_HUBER": lambda p, y, t: np.where(
+        t - p * y > 2, 4 * (t - p * y - 1), np.maximum(t - p * y, 0) ** 2
+    ),
+}
+"""Of a prediction, a target and a threshold."""

@@ -77,12 +77,11 @@ class LinearModel(Estimator):
         with limit_threads(n_jobs):
             return function(*arguments)
 
-    def _warn_unconverged(self, limit: Any) -> None:
-        warn(
-            f"{type(self).__name__} did not converge within max_iter={limit}. Raise max_iter or "
-            "tol, or use a stronger penalty.",
-            ConvergenceWarning,
-        )
+    def _warn_unconverged(
+        self, limit: Any, cure: str = "Raise max_iter or tol, or use a stronger penalty."
+    ) -> None:
+        message = f"{type(self).__name__} did not converge within max_iter={limit}. {cure}"
+        warn(message, ConvergenceWarning)
 
     def _restore(self) -> None:
         shape = np.shape(self.coef_)
@@ -145,13 +144,17 @@ class LinearClassifier(Classifier, LinearModel):
     def _read_labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
         """Check the training data, and set ``classes_``."""
         rows, weights = self._read_rows(X, sample_weight)
-        self.classes_, labels = self._read_labels(y, rows.shape[0])
-        if len(self.classes_) < 2:
+        classes, labels = self._read_labels(y, rows.shape[0])
+        self._keep_classes(classes)
+        return Labelled(rows, labels, self._weigh_classes(labels, weights))
+
+    def _keep_classes(self, classes: Array) -> None:
+        if len(classes) < 2:
             raise ValueError(
                 f"{type(self).__name__} needs at least 2 classes, but y holds only one class: "
-                f"{self.classes_.tolist()[0]!r}."
+                f"{classes.tolist()[0]!r}."
             )
-        return Labelled(rows, labels, self._weigh_classes(labels, weights))
+        self.classes_ = classes
 
     def _read_labels(self, y: Any, n_rows: int) -> tuple[Array, Array]:
         classes, labels = encode_labels(self, y, n_rows)

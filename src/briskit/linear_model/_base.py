@@ -76,3 +76,14 @@ def as_penalties(values: Any, name: str) -> Array:
     if not (len(penalties) and penalties.min() >= 0 and penalties.max() < np.inf):
         raise ValueError(f"{name}={values!r} must hold finite numbers of at least 0.")
     return penalties
+
+
+def check_start(values: Any, shape: tuple[int, ...], name: str) -> Array:
+    """Return a first model's numbers, which are 0 if none are given. Axes of 1 do not matter."""
+    start = np.zeros(shape) if values is None else np.array(values, np.float64)
+    if start.squeeze().shape != tuple(n for n in shape if n != 1) or not np.isfinite(start).all():
+        raise ValueError(
+            f"Provided {name} does not match dataset: it must hold finite numbers in the shape "
+            f"{shape}, and has shape {start.shape}."
+        )
+    return start.reshape(shape)

@@ -18,7 +18,7 @@ from briskit._engines.linear.regression import Regression
 from briskit._runtime.arrays import Array
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.progress import progress_bar
-from briskit.linear_model._base import as_penalties
+from briskit.linear_model._base import as_penalties, check_start
 from briskit.linear_model._rules import NON_NEGATIVE, NUMBERS, POSITIVE, SHARE
 
 _OPTIONS: dict[str, Any] = {"tol": 1e-4, "max_iter": 1000, "sample_weight": None}
@@ -109,7 +109,7 @@ def enet_path(
     targets = check_numeric_targets(enet_path, y, rows.shape[0]).astype(np.float64)
     weights = check_weights(options["sample_weight"], len(targets))
     regression = Regression(rows, targets.reshape(len(targets), -1), weights, False)
-    start = _check_start(coef_init, (*targets.shape[1:], rows.shape[1]))
+    start = check_start(coef_init, (*targets.shape[1:], rows.shape[1]), "coef_init")
     if positive and targets.ndim == 2:
         raise ValueError("positive=True is not allowed for multi-output y; pass one target.")
     with naming_bad_values(X), serial_blas:
@@ -193,9 +193,3 @@ def follow_path(
     """Yield the solution under each penalty."""
     for alpha in alphas.tolist():
         yield solver.solve(alpha * l1_ratio, alpha * (1 - l1_ratio), tol, max_iter)
-
-
-def _check_start(coef: Any, shape: tuple[int, ...]) -> Array | None:
-    if coef is not None and not (np.shape(coef) == shape and np.isfinite(coef).all()):
-        raise ValueError(f"coef_init must hold finite numbers in the shape {shape}.")
-    return coef

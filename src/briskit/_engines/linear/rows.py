@@ -10,20 +10,36 @@ loop serves them all and X is never copied. Both kinds have the same methods:
 ``add_block``
     Add ``factors[k, i]`` times row i, or its squares, to the k-th vector of sums.
 
-Vectors are the rows of a padded array for dense input, and the columns of one for sparse input.
+Stochastic methods take a staged row at a time, with vectors that are contiguous: ``dot_row``,
+``add_row``, ``row_square``, ``visit_columns`` and ``fetch_ahead``. Only dense rows have their
+constant there.
+
+For the block methods, vectors are the rows of a padded array for dense input, and the columns of
+one for sparse input.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from briskit._primitives.row_tiles import WIDE, add_rows, dot_rows, stage_rows
-from briskit._primitives.vectors import lane_at, load, multiply_add, repeat, store
+from briskit._primitives.vectors import (
+    lane_at,
+    load,
+    multiply_add,
+    prefetch,
+    repeat,
+    store,
+    sum_lanes,
+)
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import as_index, kernel, kernel_type
 
 Block = tuple[int, int]
 """The position of the first row, and the number of rows."""
+Place = tuple[int, int]
+"""A row's position among all the rows, and in the tile."""
+_ROWS_AHEAD = 4
 
 
 @kernel(inline=True)
@@ -76,6 +92,40 @@ class DenseRows(NamedTuple):
         for at in range(0, count * tile.shape[1] if squares else 0, WIDE):
             store(tile, at, load(tile, at, WIDE) * load(tile, at, WIDE))
         add_rows(tile, count, factors, sums)
+
+    def dot_row(self, place: Place, tile: Array, vector: Array) -> float:
+        """Return the product with a vector."""
+        total, start = repeat(0.0, WIDE), place[1] * tile.shape[1]
+        for j in range(0, tile.shape[1], WIDE):
+            total = multiply_add(load(tile, start + j, WIDE), load(vector, j, WIDE), total)
+        return sum_lanes(total)
+
+    def add_row(self, place: Place, tile: Array, factor: float, vector: Array) -> None:
+        """Add a multiple to a vector."""
+        start = place[1] * tile.shape[1]
+        for j in range(0, tile.shape[1], WIDE):
+            x = load(tile, start + j, WIDE)
+            store(vector, j, multiply_add(x, factor, load(vector, j, WIDE)))
+
+    def row_square(self, place: Place, tile: Array) -> float:
+        """Return the squared length."""
+        return self.dot_row(place, tile, tile[place[1]])
+
+    def visit_columns(self, place: Place, visitor: Any) -> None:
+        """Call ``visitor.at_columns(first, vector)`` for runs as long as that vector."""
+        for j in range(0, self.n_columns, WIDE):
+            visitor.at_columns(j, repeat(0.0, WIDE))
+
+    def fetch_ahead(self, position: int, height: int) -> None:
+        """Start fetching the picked row that the next block will hold in this one's place."""
+        if position + height < len(self.picks) and self.column_step == 1:
+            start = self.picks[position + height] * self.row_step
+            if len(self.doubles):
+                for j in range(0, self.n_columns + 7, 8):
+                    prefetch(self.doubles, start + j)
+            else:
+                for j in range(0, self.n_columns + 15, 16):
+                    prefetch(self.singles, start + j)
 
 
 @kernel_type
@@ -135,6 +185,37 @@ class SparseRows(NamedTuple):
                     value, target = np.float64(values[at]), as_index(columns[at]) * lanes + k
                     value = value * value if squares else value
                     store(sums, target, multiply_add(factor, value, load(sums, target, WIDE)))
+
+    def dot_row(self, place: Place, tile: Array, vector: Array) -> float:
+        """Return the product with a vector."""
+        columns, values = self.row_entries(place[0])
+        return sparse_dot(columns, values, vector)
+
+    def add_row(self, place: Place, tile: Array, factor: float, vector: Array) -> None:
+        """Add a multiple to a vector."""
+        columns, values = self.row_entries(place[0])
+        sparse_add(columns, values, factor, False, vector)
+
+    def row_square(self, place: Place, tile: Array) -> float:
+        """Return the squared length."""
+        total = 0.0
+        for value in self.row_entries(place[0])[1]:
+            total += value * value
+        return total
+
+    def visit_columns(self, place: Place, visitor: Any) -> None:
+        """Call ``visitor.at_columns(column, vector of one lane)`` for each stored column."""
+        for column in self.row_entries(place[0])[0]:
+            visitor.at_columns(as_index(column), repeat(0.0, 1))
+
+    def fetch_ahead(self, position: int, height: int) -> None:
+        """Start fetching the entries of a picked row soon to come, and the start of a later one."""
+        if position + 2 * _ROWS_AHEAD < len(self.picks):
+            prefetch(self.starts, self.picks[position + 2 * _ROWS_AHEAD])
+            row = self.picks[position + _ROWS_AHEAD]
+            for at in range(self.starts[row], self.starts[row + 1] + 7, 8):
+                prefetch(self.values, at)
+                prefetch(self.positions, at)
 
 
 @kernel(inline=True)
