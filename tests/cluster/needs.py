@@ -7,7 +7,8 @@ NEEDS = {
     "DivisiveClustering": {"large_rows": 4000},
     "AgglomerativeClustering": {"large_rows": 6000},
     "KMeans": {"expected_failed_checks": RANDOM_STARTS},
+    "MeanShift": {"large_rows": 1000},
+    "AffinityPropagation": {"large_rows": 700},
+    "SpectralClustering": {"large_rows": 1100},
+    "Birch": {"large_rows": 2000},
 }
-NEEDS["MeanShift"] = {"large_rows": 1000}
-NEEDS["AffinityPropagation"] = {"large_rows": 700}
-NEEDS["SpectralClustering"] = {"large_rows": 1100}

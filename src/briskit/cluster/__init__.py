@@ -3,6 +3,7 @@
 from briskit._reexport import reexport
 from briskit.cluster._affinity import AffinityPropagation
 from briskit.cluster._agglomerative import AgglomerativeClustering
+from briskit.cluster._birch import Birch
 from briskit.cluster._dbscan import DBSCAN
 from briskit.cluster._divisive import DivisiveClustering
 from briskit.cluster._kmeans import KMeans
@@ -13,6 +14,7 @@ __all__ = [
     "DBSCAN",
     "AffinityPropagation",
     "AgglomerativeClustering",
+    "Birch",
     "DivisiveClustering",
     "KMeans",
     "MeanShift",
