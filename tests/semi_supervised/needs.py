@@ -1,0 +1,1 @@
+NEEDS = {"LabelSpreading": {"large_rows": 2000}}
