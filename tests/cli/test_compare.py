@@ -10,8 +10,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
-from briskit.cli import main
+from briskit.cli import _compare, main
 from briskit.cli._compare import compare
+from briskit.cli._families import FAMILIES
 from briskit.cli._main import BUNDLED_SETS
 from briskit.cli._reading import read_bundled, read_csv
 from briskit.cli._table import TableError, understand
@@ -49,7 +50,9 @@ def test_default_is_the_digits(capsys):
     assert main(["compare"]) == 0
     lines = capsys.readouterr().out.splitlines()
     assert "(classification, 10 classes) in 1,797 rows" in lines[0]
-    assert [line.split()[0] for line in lines if "+/-" in line] == ["nearest", "baseline"]
+    ranked = [line.split("  ")[1] for line in lines if "+/-" in line]
+    assert sorted(ranked) == sorted(family.name for family in FAMILIES if family.classifier)
+    assert ranked[-1].startswith("baseline")
     assert lines[-1].startswith("Winner: nearest neighbours. Test accuracy on 360 held-out rows")
     assert float(lines[-1].split()[-1]) > 0.97
 
@@ -60,7 +63,8 @@ def test_task_of_each_bundled_set(name):
     assert understand(*read_bundled(name), (), None).task == task
 
 
-def test_scores_are_those_of_a_plain_loop_through_scikit_learn():
+def test_scores_are_those_of_a_plain_loop_through_scikit_learn(monkeypatch):
+    monkeypatch.setattr(_compare, "FAMILIES", [f for f in FAMILIES if "neighbours" in f.name])
     frame, target = read_bundled("breast_cancer")
     result = compare(frame, target, seed=3)
     winner, test = result.leaderboard[0], frame.iloc[result.test_rows]

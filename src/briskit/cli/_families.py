@@ -6,7 +6,9 @@ from typing import Any
 
 from sklearn.dummy import DummyClassifier, DummyRegressor
 
+from briskit.ensemble import RandomForestClassifier, RandomForestRegressor
 from briskit.neighbors import KNeighborsClassifier, KNeighborsRegressor
+from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 
 @dataclass(frozen=True)
@@ -47,5 +49,17 @@ FAMILIES = (
             "p": [2, 1],
         },
         needs_scaling=True,
+    ),
+    Family(
+        "decision tree",
+        DecisionTreeClassifier,
+        DecisionTreeRegressor,
+        lambda n_rows: {"max_depth": [2, 3, 4, 6, 8, 12, None], "min_samples_leaf": [20, 5, 1]},
+    ),
+    Family(
+        "random forest",
+        RandomForestClassifier,
+        RandomForestRegressor,
+        lambda n_rows: {"max_depth": [6, 12, None], "max_features": ["sqrt", 0.5]},
     ),
 )
