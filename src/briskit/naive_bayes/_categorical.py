@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from briskit._contract.inputs import Accept, check_features
+from briskit._contract.inputs import Accept
 from briskit._contract.params import NONE, InvalidParameterError, Rule, integer
 from briskit._engines.bayes.categories import category_scorer, count_categories
 from briskit._engines.bayes.counts import by_column
@@ -106,10 +106,7 @@ class CategoricalNB(_Discrete):
         return tags
 
     def _read(self, X: Any, *, reset: bool) -> Any:
-        if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "iub":
-            check_features(self, X[:1], Accept(), reset=reset)
-            return X
-        return check_features(self, X, Accept(), reset=reset)
+        return self._read_counts(X, Accept(), reset)
 
     def _gather(self, X: Any, labels: Array, weights: Array | None, is_first: bool) -> None:
         if weights is None:

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from briskit._contract.inputs import Accept, check_features
 from briskit._contract.notices import warn
 from briskit._contract.params import BOOLEAN, NONE, InvalidParameterError, Rule, real
 from briskit._runtime.arrays import Array
@@ -40,6 +41,13 @@ class _Discrete(_NaiveBayes):
         tags = super().__sklearn_tags__()
         tags.input_tags.positive_only = tags.classifier_tags.poor_score = True
         return tags
+
+    def _read_counts(self, X: Any, accept: Accept, reset: bool) -> Any:
+        """Return X checked, and an array of integers as it is, to be converted block by block."""
+        if type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind in "iub":
+            check_features(self, X[:1], accept, reset=reset)
+            return X
+        return check_features(self, X, accept, reset=reset)
 
     def _smooth(self) -> None:
         if self.class_prior is not None:

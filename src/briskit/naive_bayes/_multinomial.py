@@ -72,7 +72,7 @@ class MultinomialNB(_Discrete):
 
     def _read(self, X: Any, *, reset: bool) -> Any:
         if type(X) is np.ndarray:
-            return check_features(self, X, _UNCHECKED, reset=reset)
+            return self._read_counts(X, _UNCHECKED, reset)
         if _is_plain_csr(X) and "feature_names_in_" not in vars(self):
             if reset:
                 self.n_features_in_ = X.shape[1]

@@ -11,7 +11,16 @@ import numpy as np
 
 from briskit._engines.bayes.posterior import IMPOSSIBLE, LANES, Scorer
 from briskit._primitives.elementary import log
-from briskit._primitives.vectors import Vector, lane_at, load, multiply_add, repeat, store, where
+from briskit._primitives.vectors import (
+    Vector,
+    lane_at,
+    load,
+    multiply_add,
+    prefetch,
+    repeat,
+    store,
+    where,
+)
 from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
@@ -20,6 +29,9 @@ _BLOCK_VALUES = 1 << 18
 _FEW, _SOME, _MANY = 2, 8, 24  # the classes that one pass over a sparse row scores
 _TINY = float(np.finfo(np.float64).tiny)
 _VALUE_TYPES = tuple(map(np.dtype, (np.float64, np.int64)))
+_DENSE_TYPES = *_VALUE_TYPES, np.dtype(np.float32)
+_CONVERTED_VALUES = 1 << 15
+_AHEAD = 24
 
 
 class RawRows(NamedTuple):
@@ -43,7 +55,8 @@ def count_rows(rows: Any, labels: Array, weights: Array, shape: tuple[int, int])
     def count(cut: slice) -> Array | None:
         counts = np.zeros(shape)
         if is_dense:
-            is_sound = _count_dense(frozen(rows[cut]), labels[cut], weights[cut], counts)
+            block = frozen(rows[cut], rows.dtype if rows.dtype in _DENSE_TYPES else np.float64)
+            is_sound = _count_dense(block, labels[cut], weights[cut], counts)
         else:
             is_sound = _count_sparse(rows, cut.start, labels[cut], weights[cut], counts)
         return counts if is_sound else None
@@ -87,7 +100,9 @@ def linear_scorer(rows: Any, table: Array) -> Scorer:
         if isinstance(rows, RawRows):
             return _score_sparse(rows, start, stop, table, scores)
         with np.errstate(all="ignore"):
-            scores[:, : stop - start] = (rows[start:stop] @ table[:, : len(scores)]).T
+            for cut in blocks(stop - start, max(32, _CONVERTED_VALUES // len(table))):
+                block = rows[start:stop][cut].astype(np.float64, copy=False)
+                scores[:, cut] = (block @ table[:, : len(scores)]).T
         return True
 
     return score
@@ -139,6 +154,7 @@ def _score_sparse(rows: RawRows, first: int, last: int, table: Array, scores: Ar
 def _score_in_lanes(
     rows: RawRows, span: range, table: Array, zero: Vector, lanes: int, scores: Array
 ) -> bool:
+    last = np.uintp(len(rows.values) - 1)
     for place, row in enumerate(span):
         start, stop, is_sound = _entries(rows, row)
         if not is_sound:
@@ -149,6 +165,9 @@ def _score_in_lanes(
                 column = np.intp(rows.positions[entry])
                 if np.uintp(column) >= np.uintp(len(table)):
                     return False
+                later = rows.positions[min(entry + np.uintp(_AHEAD), last)]
+                for lane in range(0, lanes if lanes > _FEW else 0, _SOME):
+                    prefetch(table, np.intp(later) * table.shape[1] + label + lane)
                 terms = load(table, column * table.shape[1] + label, zero)
                 total = multiply_add(terms, rows.values[entry], total)
             for lane in range(min(lanes, len(scores) - label)):

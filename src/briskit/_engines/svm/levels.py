@@ -15,6 +15,8 @@ STATUS, N_STEPS, N_MEMBERS, N_CHANGES, N_FRESH, RENT, PAY, COST = range(8)
 RUNNING, CATCHING_UP, CONVERGED, STUCK, OUTGROWN = range(5)
 """CATCHING_UP applies changes that the driver has set, and OUTGROWN asks it to shrink."""
 
+_GAP_SHARE = 0.1  # a round ends when its members' gap has fallen to this share
+_STEPS_PER_MEMBER = 4
 # Costs are in nanoseconds.
 _CACHED_VALUE_COST = 0.25
 _STEP_COST = 0.4  # for each member
@@ -51,8 +53,6 @@ class Course(NamedTuple):
     value_cost: float
     span: int
     """The rows of one task of an update."""
-    gap_share: float
-    steps_per_member: int
 
 
 @kernel
@@ -138,7 +138,7 @@ def _review(level: LevelArrays, course: Course) -> float:
     elif course.shrinking and has_many_idle and state[RENT] * n_idle / length > price:
         state[STATUS] = OUTGROWN
     small_gap = max(course.tol - blur, blur)
-    return small_gap if course.is_one_set else max(course.gap_share * (pay - cost), small_gap / 2)
+    return small_gap if course.is_one_set else max(_GAP_SHARE * (pay - cost), small_gap / 2)
 
 
 @kernel(inline=True)
@@ -163,7 +163,7 @@ def _step(
         state[N_MEMBERS], length, allowance = (
             count,
             whole_runs(count),
-            course.steps_per_member * count,
+            _STEPS_PER_MEMBER * count,
         )
     goal = course.epsilon, small_gap, min(allowance, course.most_steps - int(state[N_STEPS]))
     n_steps = descend(form, rows, work, cache, tile, length, goal)

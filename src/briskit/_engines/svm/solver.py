@@ -22,8 +22,6 @@ PROGRESS_STEPS = 100
 MOST_FOR_ONE_SET = 512
 _MOST_MEMBERS = 384
 _GROUPS = 64
-_GAP_SHARE = 0.1  # a round ends when its members' gap has fallen to this share
-_STEPS_PER_MEMBER = 4
 # Costs are in nanoseconds.
 _DEAR_VALUE_COST = 2.0  # dearer rows are cached even if they may never be needed again
 _GATHER_COST = 1.5
@@ -208,15 +206,7 @@ class _Level:
         n_tasks = max(n_tasks, _TASKS_PER_THREAD * n_threads * (n_threads > 1))
         goal = settings.epsilon, settings.tol, most_steps, bool(settings.shrinking)
         span = -(-length // (n_tasks * RUN)) * RUN
-        course = levels.Course(
-            *goal,
-            self._is_one_set,
-            self.keeps_all,
-            self._value_cost,
-            span,
-            _GAP_SHARE,
-            _STEPS_PER_MEMBER,
-        )
+        course = levels.Course(*goal, self._is_one_set, self.keeps_all, self._value_cost, span)
 
         def work(thread: int) -> None:
             scratch = space.borrow_scratch()

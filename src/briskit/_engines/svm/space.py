@@ -130,10 +130,12 @@ class Space:
 
     def _new_scratch(self) -> tuple[Array, Array]:
         if self.storage == v.SPARSE:
-            spread = np.zeros(self.n_features * v.SPREAD_LANES)
-            return spread, np.empty((TILE_QUERIES, 4 * _LONGEST_STRIP))
+            spread = aligned_empty((self.n_features * v.SPREAD_LANES,), float)
+            spread[:] = 0
+            return spread, aligned_empty((TILE_QUERIES, 4 * _LONGEST_STRIP), float)
         length = min(_LONGEST_STRIP, max(1, _STRIP_VALUES // self.width // v.RUN) * v.RUN)
-        return np.empty(TILE_QUERIES * v.PANEL_ROWS), aligned_empty((TILE_QUERIES, length), float)
+        tile = aligned_empty((TILE_QUERIES * v.PANEL_ROWS,), float)
+        return tile, aligned_empty((TILE_QUERIES, length), float)
 
     def total_cost(self) -> float:
         """Return roughly how many nanoseconds a product of two rows takes."""

@@ -18,8 +18,8 @@ from briskit._runtime.threads import blocks, run_tasks
 
 _BAND_ROWS = 3 * max(RUN, 32)
 _MOST_CACHE_SHARE = 0.8
-_USUAL_FETCHES = 0.7  # of each row of a problem, counting their lower speed
-_ENTRY_COST, _LOOK_UP_COST = 1.2, 0.5
+_USUAL_FETCHES = 0.9  # of each row of a problem, counting their lower speed
+_ENTRY_COST, _LOOK_UP_COST = 1.0, 0.5
 
 
 def table_pays(space: Space, counts: Array, n_kernels: int, cache_values: int) -> bool:

@@ -196,15 +196,28 @@ def _sparse_products(
 ) -> None:
     _spread(rows, picks, 1.0, spread)
     for at in range(len(ids)):
-        totals = repeat(0.0, SPREAD_LANES)
-        for entry in range(
-            np.uintp(columns.starts[ids[at]]), np.uintp(columns.starts[ids[at] + 1])
-        ):
-            picked = load(spread, np.intp(columns.positions[entry]) * SPREAD_LANES, totals)
-            totals = multiply_add(picked, columns.values[entry], totals)
+        start, stop = columns.starts[ids[at]], columns.starts[ids[at] + 1]
+        t0 = t1 = t2 = t3 = repeat(0.0, SPREAD_LANES)
+        rest = stop - (stop - start) % 4
+        for entry in range(start, rest, 4):  # four totals, since each waits for its previous term
+            t0, t1 = (
+                _add_entry(columns, entry, spread, t0),
+                _add_entry(columns, entry + 1, spread, t1),
+            )
+            t2 = _add_entry(columns, entry + 2, spread, t2)
+            t3 = _add_entry(columns, entry + 3, spread, t3)
+        for entry in range(rest, stop):
+            t0 = _add_entry(columns, entry, spread, t0)
+        totals = (t0 + t1) + (t2 + t3)
         for line in range(len(picks)):
             out[line, at] = lane_at(totals, line)
     _spread(rows, picks, 0.0, spread)
+
+
+@kernel(inline=True)
+def _add_entry(columns: Lines, entry: int, spread: Array, totals: Vector) -> Vector:
+    picked = load(spread, np.intp(columns.positions[np.uintp(entry)]) * SPREAD_LANES, totals)
+    return multiply_add(picked, columns.values[np.uintp(entry)], totals)
 
 
 @kernel(inline=True)
