@@ -119,8 +119,6 @@ def _specialists(name: str, params: dict[str, Any]) -> dict[str, Peer]:
 
     if name in ("Lasso", "ElasticNet"):
         return {"skglm": Peer(same), "celer": Peer(same)}
-    if name in ("LassoCV", "ElasticNetCV"):
-        return {"celer": Peer(same)}
     return {"skglm": Peer(sparse_logistic)} if params.get("l1_ratio") == 1 else {}
 
 
@@ -133,6 +131,8 @@ def _fit(name: str, what: str, data: Maker, **params: Any) -> Workload:
         return _is_minimum(data, model, *_strengths(data, name, params, model))
 
     is_patched = not name.startswith(("SGD", "Lars", "Bayes")) and not name.endswith("CV")
+    if name in ("LinearRegression", "Ridge") and what.endswith("x 10,000"):
+        is_patched = False  # its normal equations take more than a minute
     return Workload(
         f"{name} fit, {what}",
         data,

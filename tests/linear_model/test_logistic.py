@@ -19,6 +19,7 @@ SHAPES = {
     "small": (200, 5, None),
     "tall": (40_000, 17, None),
     "wide": (60, 700, None),
+    "very wide": (50, 2100, None),
     "sparse": (900, 1200, 0.02),
     "sparse tall": (3000, 40, 0.1),
 }

@@ -49,8 +49,12 @@ def stage_rows(
     for j in range(n_adjacent, width, WIDE):
         columns = lane_numbers(WIDE) + j
         offsets, centre = min(columns, n_columns - 1) * step, load(origin, j, WIDE)
+        last_safe = len(values) - j - WIDE if step == 1 else -1
         for i in range(len(starts)):
-            x = convert(gather(values, offsets, starts[i]), tile.dtype)
+            if starts[i] <= last_safe:  # what lies beyond the row is read, and then masked
+                x = convert(load(values, starts[i] + j, WIDE), tile.dtype)
+            else:
+                x = convert(gather(values, offsets, starts[i]), tile.dtype)
             store(tile, i * width + j, where(columns < n_columns, x, 0.0) - centre)
 
 
@@ -116,11 +120,11 @@ def add_rows(tile: Array, count: int, factors: Array, out: Array) -> None:
 
 
 @kernel(inner=True)
-def add_gram(tile: Array, count: int, out: Array) -> None:
-    """Add the products of the tile's columns to ``out``, on and above its diagonal."""
+def add_gram(tile: Array, count: int, n_columns: int, out: Array) -> None:
+    """Add the products of the tile's first columns to ``out``, on and below its diagonal."""
     width = tile.shape[1]
     for j in range(0, width, WIDE):
-        for k in range(0, j + WIDE, 4):
+        for k in range(j, n_columns, 4):
             _add_four_sums(tile, count, j, tile, k, (1, width), out)
 
 

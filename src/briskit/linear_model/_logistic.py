@@ -25,6 +25,7 @@ from briskit._engines.linear.losses import LOGISTIC, SOFTMAX, Loss
 from briskit._engines.linear.minimiser import Minimiser, Problem
 from briskit._engines.linear.objective import Stopping
 from briskit._engines.linear.probabilities import log_probabilities, probabilities
+from briskit._engines.linear.row_space import RowSpaceMinimiser
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
 from briskit._runtime.threads import limit_threads
@@ -165,10 +166,12 @@ class LogisticRegression(SparseCoefficients, LinearClassifier):
         self._check_parameters()
         with naming_bad_values(X), limit_threads(self.n_jobs):
             problem = self._read_problem(X, y, sample_weight)
-            minimiser = Minimiser(problem)
             if self.warm_start and hasattr(self, "coef_"):
+                minimiser = Minimiser(problem)
                 minimiser.start_from(*self._last_model(problem.n_outputs))
-            self._solve(minimiser, self._strengths())
+                self._solve(minimiser, self._strengths())
+            else:
+                self._solve(self._minimiser(problem), self._strengths())
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -220,9 +223,9 @@ class LogisticRegression(SparseCoefficients, LinearClassifier):
                 candidate.classes_ = first.classes_
                 with naming_bad_values(X), limit_threads(candidate.n_jobs):
                     if minimiser is None or shares[position] != last_share:
-                        minimiser, last_share = Minimiser(problem), shares[position]
+                        minimiser, last_share = candidate._minimiser(problem), shares[position]
                     if not candidate._solve(minimiser, strengths[position], may_warn=False):
-                        candidate._solve(Minimiser(problem), strengths[position])
+                        candidate._solve(candidate._minimiser(problem), strengths[position])
                 yield position
 
     def _read_problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
@@ -237,6 +240,10 @@ class LogisticRegression(SparseCoefficients, LinearClassifier):
                 "out, or wrap the model in OneVsRestClassifier."
             )
         return Problem(rows, labels, weights, Loss(SOFTMAX), len(self.classes_), self.fit_intercept)
+
+    def _minimiser(self, problem: Problem) -> Minimiser | RowSpaceMinimiser:
+        is_reduced = self._l1_share() == 0 and RowSpaceMinimiser.suits(problem)
+        return RowSpaceMinimiser(problem) if is_reduced else Minimiser(problem)
 
     def _last_model(self, n_outputs: int) -> tuple[Array, Array]:
         coef = self.densify().coef_
@@ -265,7 +272,11 @@ class LogisticRegression(SparseCoefficients, LinearClassifier):
         return share * strength, (1 - share) * strength
 
     def _solve(
-        self, minimiser: Minimiser, strengths: tuple[float, float], *, may_warn: bool = True
+        self,
+        minimiser: Minimiser | RowSpaceMinimiser,
+        strengths: tuple[float, float],
+        *,
+        may_warn: bool = True,
     ) -> bool:
         with progress_bar(self.max_iter, type(self).__name__, show=self.verbose > 0) as advance:
             solution = minimiser.solve(*strengths, Stopping(self.tol, self.max_iter, advance))

@@ -116,7 +116,7 @@ class Ridge(_Regressor):
     @staticmethod
     def _fit_path(candidates: Sequence["Ridge"], training: Training) -> Iterator[int]:
         penalties = [model._penalties(training.regression.y.shape[1]) for model in candidates]
-        solver = RidgeSolver(training.regression, sum(map(len, penalties)))
+        solver = RidgeSolver(training.regression, {alpha for each in penalties for alpha in each})
         for position in sorted(range(len(candidates)), key=lambda p: -penalties[p][0]):
             candidates[position]._solve(solver, penalties[position], training)
             yield position

@@ -9,6 +9,7 @@ from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from briskit._contract.linear import naming_bad_values
 from briskit._contract.params import BOOLEAN, CALLABLE, NONE, Rule, instance_of, one_of
+from briskit._engines.linear.least_squares import RidgeSolver
 from briskit._engines.linear.leave_one_out import leave_one_out
 from briskit._engines.linear.regression import Regression
 from briskit._runtime.arrays import Array
@@ -125,12 +126,13 @@ class RidgeCV(_Regressor):
         routed = route(self, sample_weight, params)
         self.__dict__.pop("cv_results_", None)
         with naming_bad_values(X), serial_blas:
+            solver = RidgeSolver(training.regression)
             if self.cv is None:
-                self._leave_one_out(training, alphas, routed.get("scorer", {}).get("score"))
+                self._leave_one_out(solver, training, alphas, routed.get("scorer", {}).get("score"))
             else:
                 self._search(training, alphas, params)
             ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept)
-            next(ridge._fit_path([ridge], training))
+            ridge._solve(solver, np.atleast_1d(self.alpha_).tolist(), training)
         self.coef_, self.intercept_ = ridge.coef_, ridge.intercept_
         return self
 
@@ -162,12 +164,14 @@ class RidgeCV(_Regressor):
         self.alpha_: Any = search.best_params_["alpha"]
         self.best_score_: Any = search.best_score_
 
-    def _leave_one_out(self, training: Training, alphas: Array, params: Any) -> None:
+    def _leave_one_out(
+        self, solver: RidgeSolver, training: Training, alphas: Array, params: Any
+    ) -> None:
         if not alphas.all():
             raise ValueError(f"alphas={self.alphas!r} must be above 0, unless cv is given.")
         regression = training.regression
         keep_errors = self.store_cv_results or self.scoring is not None
-        mean_squares, errors = leave_one_out(regression, alphas, keep_errors=keep_errors)
+        mean_squares, errors = leave_one_out(solver, alphas, keep_errors=keep_errors)
         is_per_target = self.alpha_per_target and regression.y.shape[1] > 1
         if self.scoring is None:
             scores = -mean_squares if is_per_target else -mean_squares.mean(axis=0, keepdims=True)

@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from briskit._engines.linear.lazy import lazy
 from briskit._engines.linear.losses import SQUARED, Loss
 from briskit._engines.linear.objective import Objective
-from briskit._engines.linear.regression import Regression, lazy
+from briskit._engines.linear.regression import Regression
 from briskit._runtime.arrays import Array
 
 _ODD_UNITS, _FEWEST_VALUES = 1e3, 8

@@ -7,6 +7,8 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 from briskit._engines.finite import all_finite
+from briskit._engines.linear.columns import other_format, take_columns
+from briskit._engines.linear.lazy import lazy
 from briskit._engines.linear.rows import DenseRows, SparseRows
 from briskit._engines.sparse_lines import lines_of
 from briskit._primitives.row_tiles import WIDE, padded
@@ -23,6 +25,7 @@ _TILE_VALUES = 2560  # with the coefficients and sums, within the first-level ca
 _SHORTEST_TASK, _LONGEST_TASK, _TASKS = 120e-6, 0.1, 16
 _SUMS_IN_HAND = 64e6  # bytes
 _TINY_MATRIX = 1 << 14
+_OF_PICKS = ("_csc", "_transposed")
 
 
 class Scratch(NamedTuple):
@@ -64,14 +67,41 @@ class Design:
         self, X: Any, picks: Array | None = None, origin: Array | None = None, constant: float = 1.0
     ) -> None:
         self.is_dense = isinstance(X, np.ndarray)
-        self.X, self.picks, self.constant = X if self.is_dense else X.tocsr(), picks, constant
+        self._given, self.picks, self.constant = X, picks, constant
         self.n_rows: int = X.shape[0] if picks is None else len(picks)
         self.n_columns: int = X.shape[1]
         self.origin = np.zeros(self.n_columns) if origin is None else origin
         self.width = padded(self.n_columns + 1)
         self.row_length: float = self.width if self.is_dense else 1 + X.nnz / X.shape[0]
-        chosen = _NO_PICKS if picks is None else frozen(picks, np.int64)
-        self.rows: Any = (self._dense_rows if self.is_dense else self._sparse_rows)(chosen)
+        self._runs_down_columns = not (self.is_dense or X.format == "csr" or self.origin.any())
+
+    @lazy
+    def X(self) -> Any:
+        """Return all the rows, as an array or a CSR matrix."""
+        is_ready = self.is_dense or self._given.format == "csr"
+        return self._given if is_ready else other_format(self._given)
+
+    @lazy
+    def rows(self) -> Any:
+        """Return the rows as kernels take them."""
+        picks = _NO_PICKS if self.picks is None else frozen(self.picks, np.int64)
+        return self._dense_rows(picks) if self.is_dense else self._sparse_rows(picks)
+
+    @lazy
+    def _csc(self) -> Any:
+        if self._given.format == "csr":
+            return other_format(self._given, self.picks)
+        return self._given if self.picks is None else other_format(self.X, self.picks)
+
+    @lazy
+    def _transposed(self) -> "Design":
+        return Design(self._csc.T, constant=0.0)
+
+    def take_columns(self, columns: Array) -> Any:
+        """Return some columns of the picked rows as they are, in an array or a CSC matrix."""
+        if self.is_dense:
+            return take_columns(self.X, self.picks, columns)
+        return self._csc if len(columns) == self.n_columns else self._csc[:, columns]
 
     def _dense_rows(self, picks: Array) -> DenseRows:
         values, row_step, column_step = _flatten(self.X)
@@ -90,9 +120,9 @@ class Design:
         """Return the design of some of these rows."""
         part = object.__new__(Design)
         picks = frozen(positions if self.picks is None else self.picks[positions], np.int64)
-        vars(part).update(
-            vars(self), picks=picks, n_rows=len(picks), rows=self.rows._replace(picks=picks)
-        )
+        rows = self.rows._replace(picks=picks)
+        kept = {name: value for name, value in vars(self).items() if name not in _OF_PICKS}
+        vars(part).update(kept, picks=picks, n_rows=len(picks), rows=rows, _runs_down_columns=False)
         return part
 
     def seconds(self, n_vectors: int = 1) -> float:
@@ -132,11 +162,13 @@ class Design:
 
     def multiply(self, coef: Array) -> Array:
         """Return the product of each row with each row of ``coef``, as (n_rows, n_vectors)."""
-        laid_out, out = self.lay_out(coef), np.empty((self.n_rows, len(coef)))
+        if self._runs_down_columns:
+            return self._transposed.combine(coef[:, :-1])[:, :-1].T + self.constant * coef[:, -1]
+        laid_out, out, rows = self.lay_out(coef), np.empty((self.n_rows, len(coef))), self.rows
         seconds = 0.7 * self.seconds(len(coef))
         run_tasks(
             lambda cut: _multiply(
-                self.rows, cut.start, cut.stop, laid_out, *self.scratch(len(coef)), out
+                rows, cut.start, cut.stop, laid_out, *self.scratch(len(coef)), out
             ),
             cut_rows(self.n_rows, seconds, 0),
             seconds=seconds,
@@ -145,11 +177,14 @@ class Design:
 
     def combine(self, factors: Array, *, squares: bool = False) -> Array:
         """Return the sum of the rows, or of their squares, weighted by each row of ``factors``."""
-        factors, count = frozen(factors, np.float64), len(factors)
+        if self._runs_down_columns and not squares:
+            products = self._transposed.multiply(np.pad(factors, ((0, 0), (0, 1))))
+            return np.column_stack((products.T, self.constant * factors.sum(axis=1)))
+        factors, count, rows = frozen(factors, np.float64), len(factors), self.rows
 
         def add_up(cut: slice) -> Array:
             sums = self.zeros(count)
-            _combine(self.rows, cut.start, cut.stop, factors, squares, *self.scratch(count), sums)
+            _combine(rows, cut.start, cut.stop, factors, squares, *self.scratch(count), sums)
             return sums
 
         size = count * self.width
@@ -169,19 +204,14 @@ def linear_values(X: Any, coef: Array, intercept: Any) -> tuple[Array, bool]:
     return values, all_finite(values)
 
 
-def take_columns(X: Any, picks: Array | None, columns: Array) -> Any:
-    """Return a copy of some columns of the picked rows."""
-    if isinstance(X, np.ndarray):
-        return X[:, columns] if picks is None else X[np.ix_(picks, columns)]
-    return X[:, columns] if picks is None else X[:, columns][picks]
-
-
 def typical_row(X: Any, picks: Array | None) -> Array:
     """Return an origin among the rows, which is exact for a constant column.
 
     For sparse X it is 0, but for full columns that lie far from 0.
     """
     n_rows = X.shape[0] if picks is None else len(picks)
+    if getattr(X, "format", "") == "csc" and np.diff(X.indptr).max() < n_rows:
+        return np.zeros(X.shape[1])
     rows = slice(None, None, -(-n_rows // _ORIGIN_ROWS))
     sample = X[rows if picks is None else picks[rows]]
     if isinstance(X, np.ndarray):
@@ -202,7 +232,7 @@ def typical_row(X: Any, picks: Array | None) -> Array:
 
 def cut_rows(n_rows: int, seconds: float, size: int) -> list[slice]:
     """Cut a job into tasks by its size alone. Each returns ``size`` numbers, to be added up."""
-    each = max(min(max(seconds / _TASKS, _SHORTEST_TASK), _LONGEST_TASK), size * 40e-9)
+    each = max(min(max(seconds / _TASKS, _SHORTEST_TASK), _LONGEST_TASK), size * 8e-9)
     n_tasks = 1 << max(0, int(seconds / each).bit_length() - 1)
     return blocks(n_rows, padded(-(-n_rows // n_tasks)))
 

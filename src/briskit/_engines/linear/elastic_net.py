@@ -128,7 +128,9 @@ class NetSolver:
             ):
                 return longest, gap
             if n_outside:
-                columns = choose_columns(self._coef != 0, violation, with_near_misses=True)
+                columns = choose_columns(
+                    regression.design, self._coef != 0, violation, with_near_misses=True
+                )
                 if regression.is_dense and regression.n_rows > regression.n_columns < 3 * len(
                     columns
                 ):
@@ -193,7 +195,7 @@ def _is_gram_cheaper(part: Regression) -> bool:
     if part.is_dense:
         return part.n_columns <= 3 * part.n_rows
     epoch = part.design.seconds()
-    return gram_seconds(part.design, part.n_rows) + 3e-9 * part.n_columns**2 < 30 * epoch
+    return gram_seconds(part.design, part.n_rows) + 6e-9 * part.n_columns**2 < 5 * epoch
 
 
 def _gram_descent(regression: Regression, target: int, start: Array, positive: bool) -> Descent:

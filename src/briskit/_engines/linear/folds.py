@@ -6,7 +6,8 @@ from functools import partial
 
 import numpy as np
 
-from briskit._engines.linear.design import Design, take_columns
+from briskit._engines.linear.columns import take_columns
+from briskit._engines.linear.design import Design
 from briskit._engines.linear.gram import GramMoments, merge_grams
 from briskit._engines.linear.regression import Regression
 from briskit._runtime.arrays import Array

@@ -139,7 +139,7 @@ def _add_dense(
                 tile[i, rows.n_columns + 1 + k] = targets[first + i, k]
         for i in range(count if len(weights) else 0):
             scale_row(tile, i, math.sqrt(weights[first + i]))
-        add_gram(tile, count, sums)
+        add_gram(tile, count, rows.n_columns + 1 + targets.shape[1], sums)
 
 
 @kernel
@@ -160,21 +160,20 @@ def _add_sparse(
         for k in range(1, n_tail):
             tail[k] = targets[i, k - 1]
         for at in range(len(values)):
-            line, factor = sums[as_index(columns[at])], weight * values[at]
-            sparse_add(columns[at:], values[at:], factor, False, line)
-            for k in range(n_tail):
-                line[last + k] += factor * tail[k]
+            line = sums[as_index(columns[at])]
+            sparse_add(columns[: at + 1], values[: at + 1], weight * values[at], False, line)
         for j in range(n_tail):
-            for k in range(j, n_tail):
+            sparse_add(columns, values, weight * tail[j], False, sums[last + j])
+            for k in range(j + 1):
                 sums[last + j, last + k] += weight * tail[j] * tail[k]
 
 
 @kernel
-def _mirror(upper: Array, out: Array) -> None:
+def _mirror(lower: Array, out: Array) -> None:
     for corner in range(0, len(out), 16):  # in strips, which keep both sides in cache
         for j in range(corner, len(out)):
             for i in range(corner, min(corner + 16, j + 1)):
-                out[i, j] = out[j, i] = upper[i, j]
+                out[i, j] = out[j, i] = lower[j, i]
 
 
 @kernel

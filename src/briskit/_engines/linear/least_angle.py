@@ -25,6 +25,7 @@ _REST, _RATE, _UNEXPLAINED, _FLOOR, _NOISE, _SIGN, _FIT, _SLOPE, _FACTOR = range
 _N_ACTIVE, _N_STEPS = range(2)
 _DONE, _PAUSED, _ALL_LINES, _NO_LINE = -1, -2, -1, -2
 _VALUES_PER_CALL = 1e9
+_LINES_PER_PASS = 32
 
 
 class Course(NamedTuple):
@@ -53,7 +54,7 @@ class Path(NamedTuple):
 
 
 def least_angle_path(
-    gram: Array | Callable[[int], Array],
+    gram: Array | Callable[[Array], Array],
     diagonal: Array,
     cross: Array,
     squares: float,
@@ -63,7 +64,7 @@ def least_angle_path(
 ) -> Path:
     """Follow the path of a target with these products and this sum of squares.
 
-    ``gram`` is the Gram matrix, or a function that returns one of its rows.
+    ``gram`` is the Gram matrix, or a function that returns some of its rows.
     """
     size = len(cross)
     n_active = min(course.max_active, course.max_steps, size)
@@ -86,18 +87,29 @@ def least_angle_path(
     lines, held = (
         (frozen(np.empty((0, 0))), _NO_LINE) if callable(gram) else (frozen(gram), _ALL_LINES)
     )
+    known: dict[int, Array] = {}
     while (wanted := _follow(lines, held, course, table, active, counts, levels, coef)) != _DONE:
         check_cancelled()
         if wanted != _PAUSED and callable(gram):
-            lines, held = frozen(gram(wanted)[None]), wanted
+            if wanted not in known:
+                columns = _likely_next(table, levels[counts[_N_STEPS]], wanted, list(known))
+                known.update(zip(columns.tolist(), gram(columns), strict=True))
+            lines, held = frozen(known[wanted][None]), wanted
     n_knots = counts[_N_STEPS] + 1
     return Path(levels[:n_knots], coef[:n_knots], active[: counts[_N_ACTIVE]])
+
+
+def _likely_next(table: Array, level: float, wanted: int, known: list[int]) -> Array:
+    """Return the wanted column and those nearest to entering. One pass serves them all."""
+    sizes = np.abs(table[_REST, :-2] + level * table[_RATE, :-2])
+    sizes[known], sizes[wanted] = -1.0, np.inf
+    return np.argsort(-sizes)[:_LINES_PER_PASS]
 
 
 def regression_paths(regression: Regression, course: Course, *, keep_knots: bool) -> Iterator[Path]:
     """Yield the path of each target. For few steps among many columns no Gram matrix is formed."""
     size, y = regression.n_columns, regression.centred_y
-    gram: Array | Callable[[int], Array]
+    gram: Array | Callable[[Array], Array]
     if size <= 8 * min(course.max_steps, course.max_active) * y.shape[1]:
         gram, cross, squares = regression.normal
         gram, diagonal = frozen(gram), gram.diagonal()
@@ -107,10 +119,8 @@ def regression_paths(regression: Regression, course: Course, *, keep_knots: bool
         offsets = regression.total_weight * (regression.means[:size] - design.origin) ** 2
         diagonal = np.maximum(design.combine(weights, squares=True)[0, :-1] - offsets, 0)
 
-        def gram(column: int) -> Array:
-            return regression.pull(regression.restrict(np.array([column])).fitted(np.ones((1, 1))))[
-                :, 0
-            ]
+        def gram(columns: Array) -> Array:
+            return regression.pull(regression.restrict(columns).fitted(np.eye(len(columns)))).T
 
     for k in range(y.shape[1]):
         yield least_angle_path(

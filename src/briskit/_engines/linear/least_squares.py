@@ -5,7 +5,7 @@ ill-conditioned. If they are nearly singular, a root tells which columns are tru
 problems go through the products of their rows, and large sparse ones through conjugate gradients.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from functools import partial
 from typing import NamedTuple
 
@@ -15,9 +15,10 @@ from briskit._engines.linear.cholesky import ScaledCholesky
 from briskit._engines.linear.conjugate import ConjugateGradients
 from briskit._engines.linear.elastic_net import NetSolver
 from briskit._engines.linear.gram import gram_seconds
+from briskit._engines.linear.lazy import lazy
 from briskit._engines.linear.least_angle import non_negative_least_squares
 from briskit._engines.linear.refinement import refine
-from briskit._engines.linear.regression import Regression, lazy
+from briskit._engines.linear.regression import Regression
 from briskit._engines.linear.root import SMALLEST_PIVOT, Root, find_root, noise_levels
 from briskit._engines.linear.row_products import RowProducts
 from briskit._engines.linear.spectrum import Spectrum, graded_svd, gram_spectrum, root_spectrum
@@ -52,17 +53,21 @@ class RidgeSolver:
     Parameters
     ----------
     regression : Regression
-    n_penalties : int
-        How many will be asked for.
+    alphas : collection of float
+        The penalties that will be asked for.
     cutoff : float, optional
         A column counts as collinear if the others explain all but this share of its spread. By
         default that is the share which rounding accounts for.
     """
 
     def __init__(
-        self, regression: Regression, n_penalties: int = 1, cutoff: float | None = None
+        self,
+        regression: Regression,
+        alphas: Collection[float] = (0.0,),
+        cutoff: float | None = None,
     ) -> None:
-        self._regression, self._cutoff = regression, cutoff
+        self.regression, self._cutoff, self._alphas = regression, cutoff, alphas
+        n_penalties = len(alphas)
         self._is_tall = regression.n_rows > regression.n_columns
         self._has_many = n_penalties >= _PENALTIES_PER_SPECTRUM
         self._is_iterative = not regression.is_dense and _is_iterating_cheaper(
@@ -72,7 +77,7 @@ class RidgeSolver:
     def solve(self, alpha: float, tol: float, max_iter: int | None) -> RidgeFit:
         """Return the solution. Only the iterative route needs ``tol`` and ``max_iter``."""
         if self._is_iterative:
-            return self._iterate(alpha, tol, max_iter or 10 * self._regression.n_columns)
+            return self._iterate(alpha, tol, max_iter or 10 * self.regression.n_columns)
         if not self._is_tall:
             return self._by_rows(alpha) or self._by_root(alpha)
         if self._has_many and self._spectrum.condition(alpha) < _WELL_CONDITIONED:
@@ -81,35 +86,50 @@ class RidgeSolver:
 
     @lazy
     def _spectrum(self) -> Spectrum:
-        return gram_spectrum(self._regression)
+        return gram_spectrum(self.regression)
 
     @lazy
     def _root(self) -> Root:
-        return find_root(self._regression, self._cutoff)
+        return find_root(self.regression, self._cutoff)
 
     @lazy
     def _root_spectrum(self) -> Spectrum:
         return root_spectrum(self._root)
 
     @lazy
-    def _rows(self) -> RowProducts:
-        return RowProducts(self._regression)
+    def row_products(self) -> RowProducts:
+        """Return the products of the rows."""
+        return RowProducts(self.regression)
+
+    @lazy
+    def _many_by_rows(self) -> dict[float, Array]:
+        """Return the coefficients under each penalty that the eigenvectors serve, from one pass."""
+        values, vectors = self.row_products.eigenvectors
+        lowest, highest = values.min(initial=np.inf), values.max(initial=0)
+        alphas = [a for a in self._alphas if highest + a < _WELL_CONDITIONED * (lowest + a)]
+        if not alphas or len(alphas) * self.regression.y.shape[1] > self.regression.n_rows:
+            return {}
+        along = vectors.T @ self.row_products.targets
+        duals = vectors @ np.hstack([along / (values + alpha)[:, None] for alpha in alphas])
+        return dict(
+            zip(alphas, np.hsplit(self.row_products.to_coef(duals), len(alphas)), strict=True)
+        )
 
     @lazy
     def _gradients(self) -> ConjugateGradients:
-        return ConjugateGradients(self._regression)
+        return ConjugateGradients(self.regression)
 
     def _with_intercepts(self, coef: Array) -> tuple[Array, Array]:
-        return coef, self._regression.intercepts(coef)
+        return coef, self.regression.intercepts(coef)
 
     def _iterate(self, alpha: float, tol: float, max_iter: int) -> RidgeFit:
-        targets = range(self._regression.y.shape[1])
+        targets = range(self.regression.y.shape[1])
         solutions = [self._gradients.solve(target, alpha, tol, max_iter) for target in targets]
         coef, n_iter, converged = map(np.array, zip(*solutions, strict=True))
         return RidgeFit(*self._with_intercepts(coef.T), None, None, n_iter, all(converged))
 
     def _by_cholesky(self, alpha: float) -> RidgeFit | None:
-        regression = self._regression
+        regression = self.regression
         gram, cross, _ = regression.normal
         factor = ScaledCholesky(gram, alpha)
         if factor.condition * SMALLEST_PIVOT > 1:
@@ -124,13 +144,10 @@ class RidgeSolver:
         return RidgeFit(*model, regression.n_columns, partial(_singular_values, factor.unscaled()))
 
     def _by_rows(self, alpha: float) -> RidgeFit | None:
-        regression, rows = self._regression, self._rows
-        if self._has_many:
-            values, vectors = rows.eigenvectors
-            if len(values) and values[-1] + alpha < _WELL_CONDITIONED * (values[0] + alpha):
-                duals = vectors @ (vectors.T @ rows.targets / (values + alpha)[:, None])
-                return RidgeFit(*self._with_intercepts(rows.to_coef(duals)))
-        factor = ScaledCholesky(rows.with_constant(rows.matrix.diagonal().mean()), alpha)
+        regression, rows = self.regression, self.row_products
+        if self._has_many and alpha in self._many_by_rows:
+            return RidgeFit(*self._with_intercepts(self._many_by_rows[alpha].copy()))
+        factor = ScaledCholesky(rows.with_constant(), alpha)
         if factor.condition * max(_SMALLEST_ROW_PIVOT, (self._cutoff or 0) ** 2) > 1:
             return None
         duals = factor.solve(rows.targets)
@@ -147,7 +164,8 @@ class RidgeSolver:
         root = self._root
         if alpha == 0 and self._is_tall:
             model = self._with_intercepts(root.to_coef(root.targets))
-            self._refine(model, 0.0, lambda pull: root.to_coef(root.to_basis(pull)), 1.0)
+            if root.condition() > _WELL_CONDITIONED:
+                self._refine(model, 0.0, lambda pull: root.to_coef(root.to_basis(pull)), 1.0)
         else:
             values, axes, _ = spectrum = self._root_spectrum
             model = self._with_intercepts(spectrum.coefficients(alpha))
@@ -155,7 +173,7 @@ class RidgeSolver:
                 self._refine(
                     model, alpha, lambda pull: axes @ (pull @ axes / (values + alpha)), 1.0
                 )
-        if self._is_tall and root.rank < self._regression.n_columns:
+        if self._is_tall and root.rank < self.regression.n_columns:
             self._shorten(*model)
         return RidgeFit(*model, root.rank, partial(_singular_values, root.unscaled()))
 
@@ -170,7 +188,7 @@ class RidgeSolver:
         for k in range(len(intercept)):
             start = coef[:, k].copy(), intercept[k]
             coef[:, k], intercept[k] = refine(
-                self._regression, k, alpha, start, inverse, contraction
+                self.regression, k, alpha, start, inverse, contraction
             )
 
     def _shorten(self, coef: Array, intercept: Array) -> None:
@@ -183,7 +201,7 @@ class RidgeSolver:
         involved = vectors.any(axis=1)
         needless = vectors @ np.linalg.lstsq(vectors[involved], coef[involved], 1e-10)[0]
         coef -= needless
-        intercept += self._regression.means[: len(coef)] @ needless
+        intercept += self.regression.means[: len(coef)] @ needless
 
 
 def positive_ridge(

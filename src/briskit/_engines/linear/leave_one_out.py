@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from briskit._engines.linear.design import sum_over_rows
+from briskit._engines.linear.least_squares import RidgeSolver
 from briskit._engines.linear.regression import Regression
 from briskit._engines.linear.row_products import RowProducts
 from briskit._engines.linear.spectrum import accurate_spectrum, graded_svd
@@ -23,11 +24,12 @@ class LeftOut(NamedTuple):
     """For each row and target, the truth less the prediction."""
 
 
-def leave_one_out(regression: Regression, alphas: Array, *, keep_errors: bool) -> LeftOut:
-    """Return the errors under each of some positive penalties."""
+def leave_one_out(solver: RidgeSolver, alphas: Array, *, keep_errors: bool) -> LeftOut:
+    """Return the errors of the solver's problem under each of some positive penalties."""
+    regression = solver.regression
     if regression.n_rows > regression.n_columns + 1:
         return _by_leverage(regression, alphas, keep_errors)
-    errors = _by_rows(regression, alphas)
+    errors = _by_rows(solver.row_products, alphas)
     return LeftOut(_sum_squares(errors, regression.weights) / len(errors), errors)
 
 
@@ -72,9 +74,8 @@ def _by_leverage(regression: Regression, alphas: Array, keep_errors: bool) -> Le
     return LeftOut(sum_over_rows(add_up, len(y), seconds, shrunk.shape[1]) / len(y), kept)
 
 
-def _by_rows(regression: Regression, alphas: Array) -> Array:
+def _by_rows(rows: RowProducts, alphas: Array) -> Array:
     """Divide each dual coefficient by its entry on the inverse's diagonal, so nothing cancels."""
-    rows = RowProducts(regression)
     values, vectors = rows.eigenvectors
     if not len(values):
         raise ValueError("Leaving one row out needs at least 2 rows, but X has 1 sample.")

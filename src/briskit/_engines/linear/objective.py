@@ -33,7 +33,8 @@ class Penalty(NamedTuple):
 
     def value(self, theta: Array) -> float:
         """Return the penalty of some parameters."""
-        return float(np.vdot(theta, self.l1 * np.sign(theta) + 0.5 * self.l2 * theta))
+        lasso = (np.abs(theta) @ self.l1).sum() if len(self.l1) and self.l1[0] else 0.0
+        return float(lasso + 0.5 * np.vdot(theta, self.l2 * theta))
 
 
 class Stopping(NamedTuple):
@@ -73,13 +74,13 @@ class Objective:
         """Return the point at these parameters."""
         check_cancelled()
         design, count = self.design, self.n_outputs
-        coef = design.lay_out(theta)
+        coef, rows = design.lay_out(theta), design.rows
 
         def add_up(cut: slice) -> Array:
             sums = np.zeros(coef.size + 1)
             gradient = sums[:-1].reshape(coef.shape)
             sums[-1] = _sweep(
-                design.rows,
+                rows,
                 (cut.start, cut.stop),
                 *self.loss,
                 coef,

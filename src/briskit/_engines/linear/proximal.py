@@ -85,7 +85,7 @@ class ProximalSolver:
             self._spread = np.sqrt(np.where(squares > 0, squares, np.inf))
         is_active = theta.any(axis=0) | (penalty.l1 == 0)
         violation = (np.abs(point.gradient).max(axis=0) - penalty.l1) / self._spread
-        columns = choose_columns(is_active, violation)
+        columns = choose_columns(objective.design, is_active, violation)
         part = _Restriction(objective, columns, theta, penalty)
         gains = [part.sweep()]
         while gains[-1] > max(negligible, _SLOW_RATE * gains[0]) and len(gains) < _MOST_SWEEPS:

@@ -1,25 +1,14 @@
 """The data of a least-squares problem, with what its solvers compute from it, each thing once."""
 
 from collections.abc import Callable
-from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskit._engines.linear.design import Design, best_storage, take_columns, typical_row
+from briskit._engines.linear.design import Design, best_storage, typical_row
 from briskit._engines.linear.gram import GramMoments, gram_moments
+from briskit._engines.linear.lazy import lazy
 from briskit._runtime.arrays import Array
-
-Value = TypeVar("Value")
-
-
-class lazy(cached_property[Value]):
-    """A cached property without the lock that, before Python 3.12, all instances share."""
-
-    def __get__(self, instance: Any, owner: Any = None) -> Value:  # type: ignore[override]
-        if instance is None:
-            return self  # type: ignore[return-value]
-        return vars(instance).setdefault(self.attrname, self.func(instance))
 
 
 class NormalEquations(NamedTuple):
@@ -77,7 +66,7 @@ class Regression:
 
     def restrict(self, columns: Array) -> "Regression":
         """Return the problem on a copy of some columns."""
-        part = take_columns(self.X, self.picks, columns)
+        part = self.design.take_columns(columns)
         return Regression(part, self.y, self.weights, self.fit_intercept)
 
     @lazy
@@ -123,7 +112,9 @@ class Regression:
 
     def average(self, values: Array) -> Array:
         """Return the weighted mean of each column of a matrix."""
-        return self.weigh(values).sum(axis=0) / self.total_weight
+        if self.weights is None:
+            return np.einsum("ij->j", values) / self.total_weight  # sum is slow on few columns
+        return np.einsum("i,ij->j", self.weights, values) / self.total_weight
 
     def centre(self, values: Array) -> Array:
         """Return a matrix less its weighted means, if there is an intercept."""

@@ -37,6 +37,11 @@ class Root(NamedTuple):
         """The number of independent columns, which come first in ``order``."""
         return len(self.upper)
 
+    def condition(self) -> float:
+        """Return the factor by which the independent columns' normal equations magnify rounding."""
+        square = self.upper[:, : self.rank]
+        return 1 / max(lapack.dpocon(square, 1.0)[0], 1e-300) if self.rank else 1.0
+
     def unscaled(self) -> Array:
         """Return the factor with its columns in their own order and units."""
         return self.upper[:, self.order.argsort()] * self.scales
@@ -89,11 +94,13 @@ def _from_gram(regression: Regression, cutoff: float | None) -> Root | None:
     for cut in blocks(len(suspects), _VECTORS_PER_PASS):
         vectors = null_vectors[:, suspects[cut]]
         leftovers = regression.fitted(vectors)
-        explained = root.to_basis(regression.pull(leftovers))
-        rest = (regression.weigh(leftovers) * leftovers).sum(axis=0) - (explained**2).sum(axis=0)
-        if (rest > (levels * scales) ** 2 @ vectors**2).any():
-            return None
-        root.upper[:, rank + suspects[cut]] += explained
+        rest = np.einsum("ij,ij->j", regression.weigh(leftovers), leftovers)
+        noise = (levels * scales) ** 2 @ vectors**2
+        if (rest > noise).any():  # unless the mixes were inexact
+            explained = root.to_basis(regression.pull(leftovers))
+            if (rest - (explained**2).sum(axis=0) > noise).any():
+                return None
+            root.upper[:, rank + suspects[cut]] += explained
     return root._replace(targets=root.to_basis(cross))
 
 

@@ -4,7 +4,8 @@ import numpy as np
 
 from briskit._engines.linear.design import Design, sum_over_rows
 from briskit._engines.linear.gram import column_products
-from briskit._engines.linear.regression import Regression, lazy
+from briskit._engines.linear.lazy import lazy
+from briskit._engines.linear.regression import Regression
 from briskit._runtime.arrays import Array
 from briskit._runtime.memory import require_memory
 from briskit._runtime.threads import blocks
@@ -33,8 +34,9 @@ class RowProducts:
             products *= np.outer(self.roots, self.roots)
         self.matrix = products
 
-    def with_constant(self, size: float) -> Array:
-        """Return a copy in which the direction that centring emptied has this eigenvalue."""
+    def with_constant(self, size: float | None = None) -> Array:
+        """Return a copy in which the direction that centring emptied has this, or a mean, value."""
+        size = self.matrix.diagonal().mean() if size is None else size
         share = self._regression.fit_intercept * size / self._regression.total_weight
         return self.matrix + np.outer(share * self.roots, self.roots)
 

@@ -24,6 +24,8 @@ import numpy as np
 
 from briskit._primitives.row_tiles import WIDE, add_rows, dot_rows, stage_rows
 from briskit._primitives.vectors import (
+    Vector,
+    convert,
     lane_at,
     load,
     multiply_add,
@@ -221,14 +223,23 @@ class SparseRows(NamedTuple):
 @kernel(inline=True)
 def sparse_dot(positions: Array, values: Array, vector: Array) -> float:
     """Return the product of stored entries with a contiguous vector of any shape."""
-    even = odd = repeat(0.0, 1)
-    for at in range(1, len(values), 2):
-        first, second = as_index(positions[np.uintp(at - 1)]), as_index(positions[np.uintp(at)])
-        even = multiply_add(load(vector, first, 1), values[np.uintp(at - 1)], even)
-        odd = multiply_add(load(vector, second, 1), values[np.uintp(at)], odd)
-    if len(values) % 2:
-        even = multiply_add(load(vector, as_index(positions[-1]), 1), values[-1], even)
-    return lane_at(even + odd, 0)
+    t0 = t1 = t2 = t3 = repeat(0.0, 1)
+    n_grouped = len(values) - len(values) % 4
+    for at in range(0, n_grouped, 4):
+        t0 = _with_entry(t0, positions, values, at, vector)
+        t1 = _with_entry(t1, positions, values, at + 1, vector)
+        t2 = _with_entry(t2, positions, values, at + 2, vector)
+        t3 = _with_entry(t3, positions, values, at + 3, vector)
+    for at in range(n_grouped, len(values)):
+        t0 = _with_entry(t0, positions, values, at, vector)
+    return lane_at((t0 + t1) + (t2 + t3), 0)
+
+
+@kernel(inline=True)
+def _with_entry(total: Vector, positions: Array, values: Array, at: int, vector: Array) -> Vector:
+    return multiply_add(
+        load(vector, as_index(positions[np.uintp(at)]), 1), values[np.uintp(at)], total
+    )
 
 
 @kernel(inline=True)
@@ -236,7 +247,15 @@ def sparse_add(
     positions: Array, values: Array, factor: float, squares: bool, vector: Array
 ) -> None:
     """Add a multiple of stored entries, or of their squares, to a contiguous vector."""
-    for at in range(len(values) if factor != 0 else 0):
-        target, value = as_index(positions[at]), np.float64(values[at])
-        term = repeat(value * value if squares else value, 1)
-        store(vector, target, multiply_add(term, factor, load(vector, target, 1)))
+    count = len(values) if factor != 0 else 0
+    for at in range(0, count - count % 4, 4):
+        terms = convert(load(values, at, 4), vector.dtype)
+        terms = (terms * terms if squares else terms) * factor
+        for lane in range(4):
+            target = as_index(positions[np.uintp(at + lane)])
+            store(vector, target, load(vector, target, 1) + lane_at(terms, lane))
+    for at in range(count - count % 4, count):
+        target, value = as_index(positions[np.uintp(at)]), np.float64(values[np.uintp(at)])
+        store(
+            vector, target, load(vector, target, 1) + (value * value if squares else value) * factor
+        )
