@@ -1,0 +1,2 @@
+NEEDS = {}
+NEEDS["LatentDirichletAllocation"] = {"settings": {"max_iter": 2}, "large_rows": 500}
