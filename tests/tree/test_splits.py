@@ -173,6 +173,20 @@ def test_sparse_columns_give_the_dense_tree(criterion, splitter):
     np.testing.assert_array_equal(model.apply(sparse.csr_array(X)), dense.apply(X))
 
 
+@pytest.mark.parametrize("criterion", ["gini", "squared_error"])
+@pytest.mark.parametrize("n_classes", [2, 4])
+def test_screen_of_sparse_columns_keeps_the_best_split(criterion, n_classes):
+    """The values have both signs and repeat, and some that are stored are 0."""
+    rng = np.random.default_rng(0)
+    X = sparse.csc_array(rng.random((1500, 60)) < np.geomspace(0.001, 0.17, 60), dtype=float)
+    X.data, y = rng.normal(size=X.nnz).round(1), rng.integers(0, n_classes, 1500)
+    unscreened = new_tree(criterion).fit(X.toarray(), np.c_[y, y])
+    assert_same_structure(new_tree(criterion).fit(X, y), unscreened)
+    assert_same_structure(
+        new_tree(criterion).fit(abs(X), y), new_tree(criterion).fit(abs(X).toarray(), y)
+    )
+
+
 def test_random_splitter_fits_the_rows_with_thresholds_of_its_own():
     X, y = problem("squared_error", 300)
     X[::5, 2] = np.nan

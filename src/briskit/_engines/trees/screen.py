@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from briskit._engines.trees.gains import least_side_weight
-from briskit._engines.trees.sorting import POSITION
+from briskit._engines.trees.sorting import POSITION, sort_words
 from briskit._engines.trees.sweep import collect
 from briskit._engines.trees.workspace import LANES, MOST_BUCKETS
 from briskit._primitives.vectors import (
@@ -81,12 +81,7 @@ def prepare_screen(work: Any) -> None:
 def screen_trial(work: Any, number: int) -> None:
     """Bound the gains in each of a trial's buckets, and raise the guess at the best gain."""
     trial = work.trials[number]
-    spread = _lay_out_buckets(work, trial)
-    common, n_others = _list_uncommon(work, trial)
-    if n_others:
-        _fill_around(work, trial, common, n_others)
-    else:
-        _fill_histogram(work, trial, spread)
+    spread = _count_rows(work, number)
     scales, histogram, bounds, node = work.scales, work.histogram, work.bounds, work.node
     top = guess = repeat(np.float32(0), LANES)
     weight_before = excess_before = repeat(np.int32(0), LANES)
@@ -135,15 +130,35 @@ def _floats(vector: Vector) -> Vector:
 
 
 @kernel(inline=True)
-def _lay_out_buckets(work: Any, trial: Any) -> int:
+def _count_rows(work: Any, number: int) -> int:
+    """Fill the histogram, by the route that suits the keys, and return their spread."""
+    trial = work.trials[number]
+    common, n_others = _list_uncommon(work, trial)
+    span = trial.high - trial.low + 1
+    # Ranks give the common key a bucket of its own. In a shared one, its rows loosen the bound.
+    trial.is_ranked = 0 < n_others < work.node.n_buckets and span > LANES
+    if trial.is_ranked:
+        common, span = _rank_listed(work, number, common, n_others)
+    spread = _lay_out_buckets(work, trial, span, n_others)
+    if n_others:
+        _fill_around(work, trial, common, n_others)
+    else:
+        _fill_histogram(work, trial, spread)
+    return spread
+
+
+@kernel(inline=True)
+def _lay_out_buckets(work: Any, trial: Any, span: int, n_listed: int) -> int:
     """Set how keys map to buckets. Return 3 if each key has four, and else 0.
 
     With few keys, dealing the rows among four buckets lets additions to one key overlap.
     """
-    span, n_buckets = trial.high - trial.low + 1, work.node.n_buckets
+    n_buckets = work.node.n_buckets
     trial.is_exact = span <= n_buckets
     if trial.is_exact:
-        copies = 4 if 4 * span <= n_buckets and work.node.size >= _SPREAD_ROWS else 1
+        copies = (
+            4 if 4 * span <= n_buckets and work.node.size >= _SPREAD_ROWS and not n_listed else 1
+        )
         trial.shift, trial.scale = 0, copies << _POINT
         trial.n_buckets = (span * copies + LANES - 1) & -LANES
         return copies - 1
@@ -167,14 +182,40 @@ def _fill_histogram(work: Any, trial: Any, spread: int) -> None:
 
 @kernel(inline=True)
 def _list_uncommon(work: Any, trial: Any) -> tuple[int, int]:
-    """If most rows have the zero's key or the lowest, return it, and list and count the others."""
+    """If most rows have the zero's key or the lowest, return it, and list and count the others.
+
+    All these keys are counted from the lowest.
+    """
     keys, node, n_lowest = work.keys, work.node, 0
     if trial.n_listed or node.size < _SPREAD_ROWS:
-        return work.columns.zero_code, trial.n_listed
+        for n in range(trial.n_listed):
+            work.words[n] -= trial.low << 32
+        return work.columns.zero_code - trial.low, trial.n_listed
     for at in range(trial.offset, trial.offset + _SPREAD_ROWS, LANES):
         n_lowest += count_lanes(set_lanes(load(keys, at, LANES) == trial.low))
     is_common = n_lowest > _MOSTLY * _SPREAD_ROWS
-    return trial.low, collect(work, trial.offset, trial.low, trial.high)[0] if is_common else 0
+    return 0, collect(work, trial.offset, trial.low, trial.high)[0] if is_common else 0
+
+
+@kernel(inline=True)
+def _rank_listed(work: Any, number: int, common: int, n_listed: int) -> tuple[int, int]:
+    """Turn the listed keys into ranks. Return the common key's rank, and the number of ranks."""
+    trial, words, keys, first = (
+        work.trials[number],
+        work.words,
+        work.bucket_keys,
+        number * MOST_BUCKETS,
+    )
+    at = sort_words(work, n_listed, trial.high - trial.low)
+    n_others, home, previous = 0, 0, -1
+    for n in range(n_listed):
+        key = words[at + n] >> 32
+        n_others += key != previous and key != common
+        home = n_others if key < common else home
+        rank, previous = n_others - (key < common), key
+        words[n], keys[first + rank] = rank << 32 | (words[at + n] & POSITION), trial.low + key
+    keys[first + home] = trial.low + common
+    return home, n_others + 1
 
 
 @kernel(inline=True)
@@ -182,16 +223,15 @@ def _fill_around(work: Any, trial: Any, common: int, n_others: int) -> None:
     """Put the node's whole load in the common key's bucket, and move the listed rows out of it."""
     node, words, histogram, cell_loads = work.node, work.words, work.histogram, work.cell_loads
     cells, loads, shift, scale = work.cells, work.loads, trial.shift, trial.scale
-    home = ((common - trial.low) >> shift) * scale >> _POINT
+    home = (common >> shift) * scale >> _POINT
     for line in range(node.n_lines if node.by_class else 2):
         cell = (work.line_slots[line] if node.by_class else line) * node.n_buckets
         if not work.scales.has_cell_loads:
             cell_loads[line] = _sum_cell(work, cell)
         histogram[cell + home] = cell_loads[line]
     work.scales.has_cell_loads = True
-    base = trial.low if trial.n_listed else 0
     for n in range(n_others):
-        i, bucket = words[n] & POSITION, (((words[n] >> 32) - base) >> shift) * scale >> _POINT
+        i, bucket = words[n] & POSITION, (words[n] >> 32 >> shift) * scale >> _POINT
         histogram[cells[i] + bucket] += loads[i]
         histogram[cells[i] + home] -= loads[i]
 
@@ -281,6 +321,7 @@ def take_window(work: Any, number: int, cutoff: float) -> tuple[int, int]:
         top = max(bound, top)
     trial.bound = largest_lane(top)
     high = min(_first_key(trial, last + 1) - 1, trial.high)
+    high = work.bucket_keys[start + last] if trial.is_ranked else high
     return high if trial.is_exact else _first_key(trial, first), high
 
 

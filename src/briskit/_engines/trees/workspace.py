@@ -42,7 +42,7 @@ CHOICE = _record("column variant order key trial", "gain pivot")
 # the keys are yet to be written: so many are listed as words, and the others are the zero's code.
 TRIAL = _record(
     "column variant n_variants order offset low high missing_key scale shift n_buckets is_exact "
-    "n_listed",
+    "n_listed is_ranked",
     "threshold bound",
 )
 # A tree's stretch of the rows, and the unit and sum of its weights.
@@ -122,6 +122,8 @@ class Work(NamedTuple):
     cell_loads: Array
     carries: Array
     bounds: Array
+    bucket_keys: Array
+    """For a trial that ``is_ranked``, the one key of each bucket."""
     words: Array
     digit_counts: Array
     terms: Array
@@ -186,6 +188,7 @@ def new_work(columns: RankedColumns, targets: Targets, rules: Rules, sample: Sam
         cell_loads=np.empty(max(2, n_slots), np.int64),
         carries=np.empty(n_slots, np.int32),
         bounds=np.empty(BATCH_TRIALS * MOST_BUCKETS, np.float32),
+        bucket_keys=np.empty(BATCH_TRIALS * MOST_BUCKETS, np.int32),
         words=np.empty(2 * n_rows, np.int64),
         digit_counts=np.empty(1 << RADIX_BITS, np.int32),
         terms=np.zeros((n_slots + 3) * TINY_ROWS),
