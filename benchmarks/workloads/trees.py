@@ -206,7 +206,7 @@ WORKLOADS = [
         "tree predict, 1000000 x 20",
         classes(25_000, 20),
         _tree("Classifier"),
-        0.87,
+        0.835,
         200,
         **_NO_INTELEX,
     ),
