@@ -146,6 +146,12 @@ def test_text_and_missing_values_need_no_preparation():
     assert forest.score(X[2000:], y[2000:]) > 0.99
 
 
+def test_quantities_given_as_classes_are_refused_at_once():
+    X, y = np.arange(200_000)[:, None], np.arange(200_000)
+    with pytest.raises(MemoryError, match=r"200,000 classes.*use a regressor"):
+        RandomForestClassifier().fit(X, y)
+
+
 def test_scikit_learns_tools_take_the_forest():
     X, y = data(RandomForestRegressor)
     forest = RandomForestRegressor(10, monotonic_cst=[1, 0, 0, 0], random_state=0).fit(X, y)

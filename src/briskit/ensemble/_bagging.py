@@ -31,7 +31,7 @@ from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
 from briskit._runtime.threads import blocks, limit_threads, run_tasks
 from briskit.ensemble._ensemble import _Ensemble, average_votes, weigh_draws
-from briskit.tree._training import fraction, is_column, new_builder, read_training
+from briskit.tree._training import fraction, is_column, new_builder, read_training, require_room
 
 _SECONDS_PER_VALUE = 1e-8
 _ANSWERS_HELD = 1 << 24
@@ -208,6 +208,7 @@ class _Bagging(_Ensemble):
         def weigh(seeds: Array) -> Array:
             return weigh_draws(tree.class_weight, training, self._count_draws(urn, seeds))
 
+        require_room(tree, training, len(seeds), self._n_draws)
         builder = new_builder(tree, training, columns.shape[1])
         forest = self._grow_trees(builder, seeds, weigh, columns)
         with limit_threads(self.n_jobs):

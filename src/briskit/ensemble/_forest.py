@@ -22,6 +22,7 @@ from briskit.tree._training import (
     fraction,
     is_column,
     new_builder,
+    require_room,
     weigh_classes,
 )
 
@@ -129,6 +130,7 @@ class _RandomForest(_Ensemble, _Grown):
 
     def _grow_seeds(self, training: Training, seeds: Array) -> Forest:
         urn, columns = self._fill_urn(training), np.arange(training.X.shape[1])
+        require_room(self, training, len(seeds), self._n_draws)
         balancing = "balanced" if self._balances_each_tree() else None
 
         def weigh(seeds: Array) -> Array:

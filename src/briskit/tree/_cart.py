@@ -15,7 +15,13 @@ from briskit._runtime.arrays import Array
 from briskit.tree._growing import _Grown
 from briskit.tree._model import path_matrix
 from briskit.tree._structure import Tree
-from briskit.tree._training import Training, columns_to_try, new_builder, weigh_classes
+from briskit.tree._training import (
+    Training,
+    columns_to_try,
+    new_builder,
+    require_room,
+    weigh_classes,
+)
 
 NOT_METADATA = {"check_input": UNUSED}
 
@@ -111,6 +117,7 @@ class _DecisionTree(_Grown):
 
     def _grow(self, training: Training, seed: int) -> Forest:
         n_rows, n_columns = training.X.shape
+        require_room(self, training, 1, training.n_counted)
         weights = weigh_classes(self.class_weight, training, training.weights)
         weights = np.ones(n_rows) if weights is None else weights.copy()
         sample = weighted_sample(weights[None], np.arange(n_columns)[None], n_rows)

@@ -19,6 +19,7 @@ from briskit._engines.trees.builder import Builder
 from briskit._engines.trees.problem import UNLIMITED, Rules, class_targets, numeric_targets
 from briskit._engines.trees.ranking import RankedColumns, rank_columns
 from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.memory import require_memory
 
 
 def fraction(ends: str, high: float = 1) -> Rule:
@@ -146,6 +147,24 @@ def new_builder(model: Any, training: Training, n_columns: int) -> Builder:
         directions=frozen(_directions(model.monotonic_cst, training), np.int8),
     )
     return Builder(training.columns, targets, rules)
+
+
+def require_room(model: Any, training: Training, n_trees: int, n_drawn: int) -> None:
+    """Refuse trees that, to give each class a leaf, would hold more shares than fit in memory."""
+    if not training.classes or model.min_impurity_decrease or model.min_weight_fraction_leaf:
+        return
+    n_classes = max(map(len, training.classes))
+    n_leaves = min(
+        n_classes,
+        n_drawn // rows_to_split(model, training.n_counted),
+        2 ** min(limit(model.max_depth), 31),
+        limit(model.max_leaf_nodes),
+    )
+    require_memory(
+        8.0 * n_trees * 2 * n_leaves * n_classes * len(training.classes),
+        f"Growing {n_trees} tree(s) for {n_classes:,} classes",
+        "If y holds quantities, use a regressor. Otherwise limit max_leaf_nodes.",
+    )
 
 
 def limit(setting: int | None) -> int:
