@@ -1,7 +1,13 @@
 """Dimensionality reduction."""
 
 from briskit._reexport import reexport
+from briskit.decomposition._pca import PCA
 from briskit.decomposition._topics import LatentDirichletAllocation
+from briskit.decomposition._truncated_svd import TruncatedSVD
 
-__all__ = ["LatentDirichletAllocation"]
+__all__ = [
+    "PCA",
+    "LatentDirichletAllocation",
+    "TruncatedSVD",
+]
 __getattr__, __dir__ = reexport(__name__)

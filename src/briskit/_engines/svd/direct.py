@@ -5,7 +5,7 @@ not believed: the data is projected on their vectors, and the Gram matrix of tha
 turn. The result is as accurate as LAPACK's SVD, and for most data costs one pass.
 """
 
-from contextlib import nullcontext
+from contextlib import AbstractContextManager, nullcontext
 
 import numpy as np
 from scipy import linalg
@@ -22,7 +22,7 @@ from briskit._runtime.memory import require_memory
 
 # The least eigenvalue that is believed, as a share of the largest.
 _BELIEVED, _BELIEVED_IN_FLOAT32 = 1e-6, 1e-4
-_ROUNDING_SQUARED = 1e-29
+_GRAM_ERROR, _ROUNDING_SQUARED = 1e-14, 1e-29
 _WIDEST_FUSED_PASS = 64
 _LEAST_THREADED_SIDE = 700
 
@@ -53,7 +53,7 @@ def gram_axes(table: Table, count: int) -> Axes:
             with serial_blas:
                 return _finish(table.matrix(), squares[:count], basis[:, :count], count)
     with serial_blas:
-        gram = _gram(table)
+        gram = short_gram(table)
     squares, basis = _eigenpairs(gram, count)
     n_believed = _count_believed(squares)
     if n_believed >= count and X.shape[0] >= X.shape[1]:
@@ -84,13 +84,11 @@ def axes_within(matrix: Matrix, basis: Array, count: int) -> Axes:
 def lapack_axes(table: Table, count: int) -> Axes:
     """Return the leading axes of a dense table, by LAPACK's SVD of a centred copy."""
     require_memory(24 * table.X.size, "A full SVD", "Use svd_solver='auto'.")
-    matrix = table.matrix(near=0)
-    rows = np.array(table.X, np.float64, order="F" if matrix.is_tall else "C")
-    for shift in matrix.origin, matrix.drift:
-        if shift is not None:
-            rows -= shift
-    with serial_blas if matrix.short < _LEAST_THREADED_SIDE else nullcontext():
-        if matrix.is_tall:  # the left vectors are not needed
+    mean, is_tall = table.mean, table.X.shape[0] >= table.X.shape[1]
+    rows = np.subtract(table.X, mean, order="F" if is_tall else "C")
+    rows -= table.remainder
+    with _blas_for(min(rows.shape)):
+        if is_tall:  # the left vectors are not needed
             upper = linalg.qr(rows, overwrite_a=True, mode="raw", check_finite=False)[1]
             _, values, vectors = linalg.svd(upper, check_finite=False)
         else:
@@ -99,7 +97,8 @@ def lapack_axes(table: Table, count: int) -> Axes:
     return oriented(Axes(values[:count], vectors[:count].copy()))
 
 
-def _gram(table: Table) -> Array:
+def short_gram(table: Table) -> Array:
+    """Return the Gram matrix of the table's short side, in one pass if that is narrow."""
     X = table.X
     if X.shape[1] > min(X.shape[0], _WIDEST_FUSED_PASS):
         return table.matrix(near=2 if isinstance(X, np.ndarray) else 8).gram()
@@ -113,8 +112,13 @@ def _gram(table: Table) -> Array:
         return moments.about_zero()
 
 
+def _blas_for(side: int) -> AbstractContextManager[None]:
+    """Let LAPACK use its own threads only for a matrix that repays them."""
+    return serial_blas if side < _LEAST_THREADED_SIDE else nullcontext()
+
+
 def _eigenpairs(gram: Array, count: int) -> tuple[Array, Array]:
-    with serial_blas if len(gram) < _LEAST_THREADED_SIDE else nullcontext():
+    with _blas_for(len(gram)):
         return leading_eigenpairs(gram, count)
 
 
@@ -127,12 +131,13 @@ def _measure_small(
 ) -> tuple[Array, Array]:
     """Return all the eigenpairs of the matrix's Gram matrix, the first ``count`` made accurate."""
     squares, basis = np.maximum(squares, 0), basis.copy()
-    start, diagonal = _count_believed(squares), gram.diagonal()
-    n_first = start
+    start, diagonal = _count_believed(squares), np.maximum(gram.diagonal(), 0)
     while 0 < start < count:
-        known, rest = basis[:, :n_first], basis[:, start:]
+        known, rest = basis[:, :start], basis[:, start:]
         # Where columns differ in units, the Gram matrix knows better than its eigenvectors do.
-        rest -= known @ (known.T @ (gram @ rest) / squares[:n_first, None])
+        overlaps, reach = known.T @ (gram @ rest), np.sqrt(diagonal) @ np.abs(basis)
+        overlaps[np.abs(overlaps) < _GRAM_ERROR * np.outer(reach[:start], reach[start:])] = 0
+        rest -= known @ (overlaps / squares[:start, None])
         small, turn = leading_eigenpairs(_gram_along(matrix, rest), rest.shape[1])
         squares[start:], basis[:, start:] = np.maximum(small, 0), rest @ turn
         if small[0] <= _ROUNDING_SQUARED * (diagonal @ basis[:, start] ** 2):

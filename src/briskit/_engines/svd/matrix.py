@@ -148,6 +148,11 @@ class Table:
         return self._moments[0]
 
     @property
+    def remainder(self) -> Array:
+        """What rounding took from each mean."""
+        return self._moments[1]
+
+    @property
     def variances(self) -> Array:
         """The population variance of each column."""
         return self._moments[2]
@@ -158,13 +163,20 @@ class Table:
         squares = self.variances.sum() + (0 if self.centre else self.mean @ self.mean)
         return isinstance(self.X, np.ndarray) and _SINGLE_RANGE[0] < squares < _SINGLE_RANGE[1]
 
+    @cached_property
+    def is_near(self) -> bool:
+        """Whether the means are so small that they can be taken off after a product."""
+        return not self._is_beyond(_NEAR)
+
+    def _is_beyond(self, deviations: float) -> bool:
+        return bool((np.abs(self.mean) > deviations * np.sqrt(self.variances)).any())
+
     def matrix(self, dtype: Any = np.float64, near: float = _NEAR) -> Matrix:
         """Return the matrix to decompose. Means within ``near`` deviations of 0 are the drift."""
-        mean, remainder, variances = self._moments
+        mean, remainder, _ = self._moments
         if not self.centre:
             return Matrix(self.X, dtype=dtype)
-        is_far = bool((np.abs(mean) > near * np.sqrt(variances)).any())
-        origin = _origin(self.X, mean, dtype) if is_far else None
+        origin = _origin(self.X, mean, dtype) if self._is_beyond(near) else None
         drift = mean if origin is None else (mean - origin) + remainder
         return Matrix(self.X, origin, drift, dtype)
 
@@ -175,6 +187,13 @@ def _origin(X: Any, mean: Array, dtype: Any) -> Array | None:
         return mean.astype(dtype).astype(np.float64)
     is_full = typical_row(X, None) != 0
     return np.where(is_full, mean, 0.0) if is_full.any() else None
+
+
+def about(X: Any, mean: Array, dtype: Any = np.float64) -> Matrix:
+    """Return X less any point, for :meth:`Matrix.times`."""
+    origin = _origin(X, mean, dtype)
+    drift = mean if origin is None else mean - origin
+    return Matrix(X, origin, drift if drift.any() else None, dtype)
 
 
 def project(X: Any, mean: Array | None, axes: Array, *, is_near: bool = False) -> Array:
@@ -188,13 +207,9 @@ def project(X: Any, mean: Array | None, axes: Array, *, is_near: bool = False) -
         if not all_finite(X):
             raise FloatingPointError("The rows are not finite.")
         return (X if mean is None else X - mean).dot(axes.T).astype(dtype, copy=False)
-    origin = None if mean is None or is_near else _origin(X, mean, dtype)
-    drift = mean if mean is None or origin is None else mean - origin
+    matrix = Matrix(X, None, mean, dtype) if mean is None or is_near else about(X, mean, dtype)
     with serial_blas, np.errstate(all="ignore"):
-        out = Matrix(X, origin, drift if drift is not None and drift.any() else None, dtype).times(
-            axes.T
-        )
-        out = out.astype(dtype, order="C", copy=False)
+        out = matrix.times(axes.T).astype(dtype, order="C", copy=False)
     if not all_finite(out if len(axes) > 1 else X if is_dense else X.data):
         raise FloatingPointError("The projection is not finite.")
     return out

@@ -1,0 +1,86 @@
+"""Leading axes to full accuracy, by block Lanczos with thick restarts.
+
+It is the method of ARPACK, taken several vectors at a time: a product with a block reads the matrix
+once, and costs little more than a product with one vector.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from briskit._engines.svd.axes import Axes
+from briskit._engines.svd.bases import extend, orthonormalise, without
+from briskit._engines.svd.dense_products import Tall
+from briskit._engines.svd.direct import axes_within, gram_axes, leading_eigenpairs
+from briskit._engines.svd.matrix import Table
+from briskit._runtime.arrays import Array
+from briskit._runtime.blas import serial_blas
+from briskit._runtime.memory import require_memory
+from briskit._runtime.threads import check_cancelled
+
+FINEST_TOLERANCE, ROUNDING = 1e-11, 1e-15
+_BLOCK = 8
+_MOST_RESTARTS = 1000
+
+
+def lanczos_axes(table: Table, count: int, tol: float, seed: int) -> Axes:
+    """Return axes whose residuals are within ``tol`` of their eigenvalues."""
+    matrix, rng, block = table.matrix(), np.random.default_rng(seed), _BLOCK
+    while 3 * _capacity(count, block) < matrix.short:
+        start = rng.standard_normal((matrix.short, block))
+        with serial_blas:
+            squares, basis, converged = _iterate(matrix.normal, start, count, tol)
+            if not _may_hide_more(squares, block):
+                return axes_within(matrix, basis, count)._replace(converged=converged)
+        block *= 4
+    return gram_axes(table, count)
+
+
+def _capacity(count: int, block: int) -> int:
+    return 2 * count + 12 * block
+
+
+def _may_hide_more(squares: Array, block: int) -> bool:
+    """Return whether an eigenvalue above the last came as often as a block can find one."""
+    first, last = squares[: 1 - block], squares[block - 1 :]
+    margin = 1e-7 * first + ROUNDING * squares[0]
+    return bool(((first - last < margin) & (last - squares[-1] > margin)).any())
+
+
+def _iterate(
+    multiply: Callable[[Array], Array], start: Array, count: int, tol: float
+) -> tuple[Array, Array, bool]:
+    size, block = start.shape
+    capacity = _capacity(count, block)
+    require_memory(16 * size * capacity, "The Lanczos basis", "Ask for fewer components.")
+    basis, projected = np.empty((size, capacity), order="F"), np.zeros((capacity, capacity))
+    vectors, n_kept, restarts = orthonormalise(start)[0], 0, 0
+    while True:
+        coupled = 0  # the first vector to which the newest block's image is not orthogonal
+        for end in range(n_kept + block, capacity + 1, block):
+            check_cancelled()
+            newest = slice(end - block, end)
+            basis[:, newest] = vectors
+            image, near = multiply(vectors), Tall(basis[:, coupled:end])
+            projected[coupled:end, newest] = overlaps = near.contract(image)
+            projected[newest, coupled:end] = overlaps.T
+            image -= near.expand(overlaps)
+            vectors, coupled = _next_block(basis[:, :end], image), end - block
+            if end + block <= capacity and (end <= count or (end - n_kept) // block % 4):
+                continue
+            squares, turn = leading_eigenpairs(projected[:end, :end], end)
+            residuals = np.linalg.norm(vectors.T @ image @ turn[newest, :count], axis=0)
+            allowed = max(tol, FINEST_TOLERANCE) * squares[:count] + ROUNDING * squares[0]
+            converged = bool((residuals <= allowed).all())
+            if converged or restarts == _MOST_RESTARTS:
+                return squares[:count], Tall(basis[:, :end]).expand(turn[:, :count]), converged
+        n_kept, restarts = count + count // 4 + 2 * block, restarts + 1
+        basis[:, :n_kept] = Tall(basis[:, :end]).expand(turn[:, :n_kept])
+        projected[:] = 0
+        np.fill_diagonal(projected[:n_kept, :n_kept], squares[:n_kept])
+
+
+def _next_block(basis: Array, remainder: Array) -> Array:
+    """Orthonormalise vectors that only rounding ties to the basis, unless they have vanished."""
+    vectors, triangle = orthonormalise(without(orthonormalise(remainder)[0], basis))
+    return vectors if np.abs(triangle.diagonal()).min() > 0.5 else extend(basis, vectors)
