@@ -11,6 +11,7 @@ import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
 
+import briskit
 from tests.contract.subjects import answers, assert_same, for_each
 
 
@@ -42,11 +43,13 @@ def load(cls, state):
 
 
 @for_each()
-def test_pickle_joblib_and_copies_give_the_same_answers(subject, tmp_path):
+def test_files_pickles_and_copies_give_the_same_answers(subject, tmp_path):
     for form in forms(subject):
         estimator, X, wanted = used(subject, form)
         [path] = joblib.dump(estimator, tmp_path / form.__name__)
+        briskit.save(estimator, tmp_path / "model.skops")
         for loaded in (
+            briskit.load(tmp_path / "model.skops"),
             pickle.loads(pickle.dumps(estimator)),
             joblib.load(path),
             joblib.load(path, mmap_mode="r"),
