@@ -100,6 +100,11 @@ def test_units_offsets_and_constant_columns_change_nothing(scale):
     np.testing.assert_allclose(model.predict_proba(moved), wanted, atol=1e-6)
 
 
+def test_rarely_set_column_is_smoothed_by_its_range():
+    X, y = np.r_[np.zeros(199), 8][:, None], np.arange(200) % 2
+    assert GaussianNB(var_smoothing=0.1).fit(X, y).var_[0, 0] == pytest.approx(0.1 * (8 / 4) ** 2)
+
+
 def test_joint_density_counts_constant_columns():
     X, y = np.array([[0, 5], [2, 5], [4, 5], [8, 5.0]]), [0, 0, 1, 1]
     assert_same_answers(GaussianNB().fit(X, y), theirs.GaussianNB().fit(X, y), X)

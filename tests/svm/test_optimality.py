@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
 from briskit._engines.svm import solver
-from briskit.svm import SVC, SVR
+from briskit.svm import SVC, SVR, _training
 from tests.svm.reference import dual_objective, gram, violation
 
 KERNELS = ["linear", "poly", "rbf", "laplacian", "sigmoid"]
@@ -53,6 +53,17 @@ def test_hard_problem_has_libsvms_objective(cache_size, shrinking, n_columns):
     wanted = dual_objective(theirs.SVC(**options).fit(X, y, weights), X, y, weights)
     assert violation(model, X, y, weights) <= model.tol
     assert dual_objective(model, X, y, weights) == pytest.approx(wanted, rel=1e-6)
+
+
+@pytest.mark.parametrize("kernel", KERNELS)
+@pytest.mark.parametrize("form", [np.array, thinned])
+def test_wide_classes_share_one_table(kernel, form, monkeypatch):
+    tables, tabulate = [], _training.tabulate
+    monkeypatch.setattr(_training, "tabulate", lambda *a: tables.append(a) or tabulate(*a))
+    X, y = noisy(900, 300, 4)
+    X, y = form(X), y.clip(max=2)  # one pair fits in a working set, and two do not
+    assert violation(SVC(kernel=kernel, coef0=0.3).fit(X, y), X, y) <= 1e-3
+    assert len(tables) == 1
 
 
 @pytest.mark.parametrize("seed", range(25))

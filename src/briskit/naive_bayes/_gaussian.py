@@ -16,6 +16,7 @@ from briskit._engines.bayes.gaussian import (
     pooled_deviations,
 )
 from briskit._engines.bayes.posterior import JOINT, answer
+from briskit._engines.column_sums import HIGH, LOW, column_sums
 from briskit._runtime.arrays import Array
 from briskit.naive_bayes._base import NUMBERS, _NaiveBayes, logarithm
 
@@ -34,7 +35,8 @@ class GaussianNB(_NaiveBayes):
     priors : array-like of shape (n_classes,), default=None
         The probabilities of the classes. By default, their shares of the training rows.
     var_smoothing : float, default=1e-9
-        The share of a column's own variance that is added to its variance in every class.
+        The share of a column's own spread that is added to its variance in every class. The spread
+        is its variance or, if larger, the square of a quarter of its range.
 
     Attributes
     ----------
@@ -67,8 +69,9 @@ class GaussianNB(_NaiveBayes):
         "priors": NONE | NUMBERS,
         "var_smoothing": real(0, ends="[)"),
     }
-    _statistics = ("_moments",)
+    _statistics = ("_moments", "_extremes")
     _moments: Array
+    _extremes: Array
 
     def __init__(self, *, priors: Any = None, var_smoothing: float = 1e-9) -> None:
         self.priors = priors
@@ -85,6 +88,10 @@ class GaussianNB(_NaiveBayes):
             X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
         earlier = no_moments(len(self.classes_), X.shape[1]) if is_first else self._moments
         self._moments = add_class_moments(earlier, X, labels, weights)
+        low, high = column_sums(X)[[LOW, HIGH]]
+        if not is_first:
+            low, high = np.minimum(low, self._extremes[0]), np.maximum(high, self._extremes[1])
+        self._extremes = np.array([low, high])
 
     def _smooth(self) -> None:
         if self.priors is None:
@@ -93,7 +100,9 @@ class GaussianNB(_NaiveBayes):
             self.class_prior_ = self._check_priors("priors")
             if not math.isclose(self.class_prior_.sum(), 1, rel_tol=1e-5):
                 raise InvalidParameterError(f"The sum of the priors should be 1: {self.priors!r}.")
-        pooled = pooled_deviations(self._moments)
+        # Variance alone would smooth too little where a column is nearly always one value.
+        low, high = self._extremes
+        pooled = np.maximum(pooled_deviations(self._moments), high / 4 - low / 4)
         widest, self._is_constant = pooled.max(), pooled == 0
         share = math.sqrt(max(self.var_smoothing, _LEAST_SMOOTHING))
         added = share * np.where(self._is_constant, widest or 1.0, pooled)
@@ -126,6 +135,7 @@ class GaussianNB(_NaiveBayes):
         return {
             **dict.fromkeys(("theta_", "_deviations"), (n_classes, n_columns)),
             "_moments": (n_classes, 4, n_columns),
+            "_extremes": (2, n_columns),
             "_is_constant": (n_columns,),
             "class_prior_": (n_classes,),
         }
