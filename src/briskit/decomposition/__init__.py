@@ -1,12 +1,16 @@
 """Dimensionality reduction."""
 
 from briskit._reexport import reexport
+from briskit.decomposition._factor_analysis import FactorAnalysis
+from briskit.decomposition._fastica import FastICA
 from briskit.decomposition._pca import PCA
 from briskit.decomposition._topics import LatentDirichletAllocation
 from briskit.decomposition._truncated_svd import TruncatedSVD
 
 __all__ = [
     "PCA",
+    "FactorAnalysis",
+    "FastICA",
     "LatentDirichletAllocation",
     "TruncatedSVD",
 ]

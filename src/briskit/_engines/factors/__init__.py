@@ -1,0 +1,1 @@
+"""Factor analysis by maximum likelihood, and rotations of its loadings."""

@@ -1,0 +1,1 @@
+"""Independent component analysis by fixed-point iteration on whitened rows."""
