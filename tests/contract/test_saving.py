@@ -9,10 +9,11 @@ import joblib
 import numpy as np
 import pytest
 from scipy import sparse
-from sklearn.base import BaseEstimator
+from sklearn.base import BaseEstimator, clone
 
 import briskit
-from tests.contract.subjects import answers, assert_same, for_each
+from tests.contract.subjects import Subject, answers, assert_same, for_each
+from tools.keep_models import KEPT, keep_missing
 
 
 def is_plain(value):
@@ -98,3 +99,28 @@ def test_array_that_was_cut_short_is_refused_or_not_needed(subject):
                     assert "damaged" in str(error), name  # noqa: PT017
                 else:
                     assert_same(answers(loaded, X), wanted)
+
+
+def assert_answers_as_recorded(path):
+    model = briskit.load(path)
+    with np.load(path.with_suffix(".npz")) as archive:
+        recorded = dict(archive)
+    got = answers(model, recorded.pop("X"))
+    # A method may have been added since, and another processor rounds otherwise.
+    assert_same({name: got[name] for name in recorded}, recorded, 1e-6)
+    clone(model)  # fails if the file lacks a parameter that was added since
+
+
+@pytest.mark.parametrize("path", sorted(KEPT.glob("*.skops")), ids=lambda path: path.stem)
+def test_kept_file_opens_and_answers_as_recorded(path):
+    assert_answers_as_recorded(path)
+
+
+def test_kept_file_is_written_once_and_other_answers_are_noticed(tmp_path):
+    subjects = [Subject("linear_model.SimpleLinearRegression")]
+    [path] = keep_missing(subjects, tmp_path)
+    assert_answers_as_recorded(path)
+    briskit.save(subjects[0].new().fit([0, 1], [5, 9]), path)
+    assert keep_missing(subjects, tmp_path) == []
+    with pytest.raises(AssertionError, match="predict"):
+        assert_answers_as_recorded(path)
