@@ -4,6 +4,7 @@ from scipy import linalg, sparse
 from scipy.spatial.distance import cdist
 from sklearn import cluster
 from sklearn.datasets import make_blobs, make_circles
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import adjusted_rand_score
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.neighbors import kneighbors_graph
@@ -145,6 +146,13 @@ def test_surplus_parts_stay_whole(assign_labels):
     assert (len({*zip(labels, truth, strict=True)}), len(set(labels))) == (4, 3)
     with pytest.warns(UserWarning, match="200 parts"):
         model.fit(X * 1e9)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_more_clusters_than_distinct_rows(form):
+    with pytest.warns(ConvergenceWarning, match="only 3 distinct rows"):
+        labels = SpectralClustering().fit_predict(form(np.tile(np.eye(3), (50, 1))))
+    assert labels.tolist() == [0, 1, 2] * 50
 
 
 @pytest.mark.parametrize(

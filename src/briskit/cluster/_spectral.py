@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
+import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 
@@ -21,6 +22,7 @@ from briskit._contract.params import (
     real,
 )
 from briskit._contract.randomness import RANDOM_STATE, draw_seed
+from briskit._engines.copies import first_copies
 from briskit._engines.graphs.embedding import embed_graph
 from briskit._engines.graphs.rounding import round_by_pivots, round_by_turning
 from briskit._runtime.arrays import Array
@@ -75,7 +77,7 @@ class SpectralClustering(ClusterMixin, Estimator):
     n_jobs : int, default=None
         The most threads to use. None means every allowed core.
     verbose : bool, default=False
-        Show a progress bar over the three stages.
+        Show a progress bar over the two stages: the affinities, and the cut.
 
     Attributes
     ----------
@@ -166,7 +168,7 @@ class SpectralClustering(ClusterMixin, Estimator):
         """
         self._check_parameters()
         n_vectors, show = int(self.n_components or self.n_clusters), bool(self.verbose)
-        with limit_threads(self.n_jobs), progress_bar(3, "stages", show=show) as advance:
+        with limit_threads(self.n_jobs), progress_bar(2, "stages", show=show) as advance:
             X = check_features(self, X, CSR, reset=True)
             if X.shape[0] < max(n_vectors, self.n_clusters, 2):
                 raise ValueError(
@@ -175,9 +177,10 @@ class SpectralClustering(ClusterMixin, Estimator):
                 )
             self.affinity_matrix_, seed = self._affinities(X), draw_seed(self.random_state)
             advance(1)
-            coordinates = self._embed(n_vectors, seed)
-            advance(1)
-            self.labels_ = self._assign(coordinates, seed)
+            labels = self._label_copies(X)
+            self.labels_ = (
+                self._assign(self._embed(n_vectors, seed), seed) if labels is None else labels
+            )
             advance(1)
         return self
 
@@ -201,6 +204,22 @@ class SpectralClustering(ClusterMixin, Estimator):
         if callable(self.affinity):
             return affinities.called_affinities(X, self.affinity, self.kernel_params or {})
         return affinities.kernel_affinities(X, self.affinity, self.gamma, self.coef0, self.degree)
+
+    def _label_copies(self, X: Any) -> Array | None:
+        """Return a label for each distinct row if they are too few: a cut would part copies."""
+        if self.affinity in _PRECOMPUTED:
+            return None
+        if not isinstance(X, np.ndarray):
+            X = X @ np.random.default_rng(0).normal(size=(X.shape[1], 2))  # keeps rows distinct
+        distinct, labels = np.unique(first_copies(X), return_inverse=True)
+        if len(distinct) >= self.n_clusters:
+            return None
+        warn(
+            f"X has only {len(distinct)} distinct rows, fewer than n_clusters={self.n_clusters}, "
+            "so each is a cluster. Lower n_clusters.",
+            ConvergenceWarning,
+        )
+        return labels
 
     def _embed(self, n_vectors: int, seed: int) -> Array:
         weights = self.affinity_matrix_

@@ -70,7 +70,7 @@ class NeighborGraph:
 
     def sums(self, X: Any, shares: Array) -> Array:
         """Return the sum of the shares of each query's nearest training rows."""
-        return shares[self.index.kneighbors(X, return_distance=False).T].sum(axis=0)
+        return self.index.kneighbors_graph(X) @ shares
 
 
 class CalledGraph:

@@ -8,19 +8,21 @@ multiple of the similarity less the row's damped best offer. When a floor has to
 pairs start from these, so every iterate is that of the dense method, to rounding.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskit._primitives.vectors import count_lanes, load, set_lanes, take_lane
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import kernel
 from briskit._runtime.memory import require_memory
 from briskit._runtime.threads import blocks, run_tasks
 
 _PAIR_BYTES = 28
-_BLOCK_PAIRS = 1 << 18
+_LANES = 32
+_BLOCK_PAIRS = 1 << 20
 _MOST_BLOCKS = 32
-_MARGIN = 0.25
+_MARGIN = 0.2
 """A floor falls further than it must, by this share of its depth, so that it seldom falls."""
 
 
@@ -46,6 +48,8 @@ class _Ledger(NamedTuple):
     best: Array
     second: Array
     damped_best: Array
+    peaks: Array
+    """The best offer that a row has ever had, from which its floor's depth is measured."""
     floors: Array
     new_floors: Array
 
@@ -57,8 +61,9 @@ class Messages:
         n = len(similarities)
         self._similarities, self._damping, self._n_steps = similarities, damping, 0
         self._ledger = ledger = _Ledger(*np.zeros((len(_Ledger._fields), n)))
-        ledger.preferences[:], ledger.floors[:] = preferences, np.inf
-        self._blocks = blocks(n, max(_BLOCK_PAIRS // n, -(-n // _MOST_BLOCKS)))
+        ledger.preferences[:], ledger.floors[:], ledger.peaks[:] = preferences, np.inf, -np.inf
+        n_blocks = min(2 * round(n * n / _BLOCK_PAIRS) or 1, _MOST_BLOCKS)
+        self._blocks = blocks(n, -(-n // n_blocks))
         self._pairs = [_room_for(np.zeros(b.stop - b.start + 1, np.int64)) for b in self._blocks]
         self._votes = np.empty((len(self._blocks), n))
         self._is_exemplar = np.zeros(n, bool)
@@ -104,6 +109,18 @@ def _room_for(starts: Array) -> _TrackedPairs:
     return _TrackedPairs(starts, np.empty(length, np.uint32), *np.empty((3, length)))
 
 
+@kernel(inline=True)
+def _lanes_between(line: Array, start: int, low: float, high: float) -> Any:
+    """Return a bit for each of the next values that is above ``low`` and not above ``high``."""
+    if start + _LANES <= len(line):
+        values = load(line, start, _LANES)
+        return set_lanes((values > low) & (values <= high))
+    lanes = np.uint64(0)
+    for lane in range(len(line) - start):
+        lanes |= np.uint64((low < line[start + lane] <= high) << lane)
+    return lanes
+
+
 @kernel
 def _gather_offers(pairs: _TrackedPairs, first: int, damping: float, ledger: _Ledger) -> bool:
     """Finish the last step's availabilities, and return whether some floor is now too high."""
@@ -131,15 +148,18 @@ def _lower_floors(
         row, line, count = first + place, rows[place], old_starts[place + 1] - old_starts[place]
         best, second, floor = ledger.best[row], ledger.second[row], ledger.floors[row]
         if second < floor:
-            for column in range(len(line)):
-                offer = line[column] + ledger.shared_availabilities[column]
-                if offer > second and line[column] <= floor and column != row:
-                    best, second = max(best, offer), min(best, offer)
+            for start in range(0, len(line), _LANES):
+                lanes = _lanes_between(line, start, second, floor)
+                while lanes:
+                    lane, lanes = take_lane(lanes)
+                    offer = line[start + lane] + ledger.shared_availabilities[start + lane]
+                    if start + lane != row:
+                        best, second = max(best, offer), max(second, min(best, offer))
             ledger.best[row], ledger.second[row] = best, second
-            floor = min(floor, second - _MARGIN * (min(floor, best) - second))
-            floor, count = np.nextafter(floor, -np.inf), 0
-            for column in range(len(line)):
-                count += line[column] > floor
+            peak = ledger.peaks[row] = max(ledger.peaks[row], best)
+            floor, count = np.nextafter(min(floor, second - _MARGIN * (peak - second)), -np.inf), 0
+            for start in range(0, len(line), _LANES):
+                count += count_lanes(_lanes_between(line, start, floor, np.inf))
             count -= line[row] > floor
         ledger.new_floors[row], starts[place + 1] = floor, starts[place] + count
 
@@ -157,9 +177,12 @@ def _fill_pairs(
             at += np.uint64(1)
         low, high, stop = ledger.new_floors[row], ledger.floors[row], at
         ledger.floors[row] = low
-        for column in range(len(line) if low < high else 0):
-            new.columns[stop] = column
-            stop += np.uint64((line[column] > low) & (line[column] <= high) & (column != row))
+        for start in range(0, len(line) if low < high else 0, _LANES):
+            lanes = _lanes_between(line, start, low, high)
+            while lanes:
+                lane, lanes = take_lane(lanes)
+                new.columns[stop] = start + lane
+                stop += np.uint64(start + lane != row)
         for added in range(at, stop):
             new.similarities[added] = similarity = line[new.columns[added]]
             new.availabilities[added] = ledger.shared_availabilities[new.columns[added]]

@@ -9,7 +9,7 @@ from briskit._engines.spatial.metrics import as_dense
 from briskit._engines.svm.space import Kernel, Space
 from briskit._engines.svm.values import RUN, KernelColumns, KernelForm, KernelRows, fill_values
 from briskit._primitives.tiles import TILE_QUERIES
-from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
 
@@ -47,7 +47,7 @@ class Affinities:
 def kernel_matrix(X: Any, function: Kernel) -> Array:
     """Return the values of one of the SVM's kernels between all the rows."""
     affinities, n = Affinities(X, function), X.shape[0]
-    matrix = np.empty((n, n))
+    matrix = aligned_empty((n, n), np.float64)
     is_mirrored = affinities.nanoseconds >= _MIRROR_FROM_NANOSECONDS
 
     def fill(rows: slice) -> None:

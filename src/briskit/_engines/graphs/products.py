@@ -5,14 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from briskit._engines.graphs.affinities import STRIP_ROWS
-from briskit._primitives.vectors import load, multiply_add, repeat, store, sum_lanes
-from briskit._runtime.arrays import Array, frozen
+from briskit._primitives.vectors import load, multiply_add, prefetch, repeat, store, sum_lanes
+from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, check_cancelled, run_tasks
 
 _GROUP, _LANES, _CHUNK = 4, 8, 512
 _TASK_PAIRS = 1 << 19
-_MOST_TASKS = 8
+_USUAL_TASKS, _MOST_TASKS = 8, 32
+"""Each task has an output of its own, so only large jobs get more than the usual number."""
 
 Strips = Callable[[slice], Array]
 """From a strip's rows to their lines of the matrix, which may lack the columns before them."""
@@ -20,44 +21,49 @@ Strips = Callable[[slice], Array]
 
 def multiply_symmetric(strips: Strips, vectors: Array) -> Array:
     """Return the product of some vectors with the matrix, less its diagonal."""
-    vectors, n = frozen(vectors), vectors.shape[1]
+    n = vectors.shape[1]
+    padded = aligned_empty((len(vectors), n + -n % _LANES), np.float64)
+    padded[:, :n] = vectors
     cuts = blocks(n, STRIP_ROWS)
-    n_tasks = min(2 * (n * n // _TASK_PAIRS) or 1, max(_MOST_TASKS, n // 1024))
+    n_tasks = min(2 * (n * n // _TASK_PAIRS) or 1, max(_USUAL_TASKS, n // 1024), _MOST_TASKS)
 
     def multiply(task: int) -> Array:
-        out = np.zeros(vectors.shape)
+        out = aligned_empty(padded.shape, np.float64)
+        out.fill(0)
         for rows in cuts[task::n_tasks]:
             check_cancelled()
-            _add_strip(frozen(strips(rows)), rows.start, vectors, out)
+            _add_strip(frozen(strips(rows)), (rows.start, n), padded, out)
         return out
 
     total, *others = run_tasks(multiply, range(n_tasks), seconds=n * vectors.size * 1e-10)
     for out in others:
         total += out
-    return total
+    return total[:, :n]
 
 
 @kernel(inline=True)
-def _add_singly(
-    strip: Array, first: int, top: int, span: tuple[int, int], vectors: Array, out: Array
+def _add_singly(weights: Array, row: int, first: int, vectors: Array, out: Array) -> None:
+    """Add a row's weights to the columns from ``first`` on, and their mirror."""
+    for vector in range(len(vectors)):
+        own, total = vectors[vector, row], 0.0
+        values, sums = vectors[vector][first:], out[vector][first:]
+        for at in range(len(weights)):
+            total += weights[at] * values[at]
+            sums[at] += weights[at] * own
+        out[vector, row] += total
+
+
+@kernel(inline=True)
+def _add_group(
+    strip: Array, corner: int, ahead: int, row: int, columns: range, x: Array, out: Array
 ) -> None:
-    for line in range(top, min(top + _GROUP, len(strip))):
-        row, skipped = first + line, vectors.shape[1] - strip.shape[1]
-        for column in range(max(span[0], row + 1), span[1]):
-            weight = strip[line, column - skipped]
-            for vector in range(len(vectors)):
-                out[vector, row] += weight * vectors[vector, column]
-                out[vector, column] += weight * vectors[vector, row]
-
-
-@kernel(inline=True)
-def _add_group(strip: Array, corner: int, row: int, columns: range, x: Array, out: Array) -> None:
     """Add four lines, whose column 0 would be at flat position ``corner``, and their mirror."""
     width = strip.shape[1]
     t0 = t1 = t2 = t3 = repeat(0.0, _LANES)
     x0, x1, x2, x3 = x[row], x[row + 1], x[row + 2], x[row + 3]
     for column in columns:
         at, values = corner + column, load(x, column, _LANES)
+        prefetch(strip, at + ahead)
         w0, w1 = load(strip, at, _LANES), load(strip, at + width, _LANES)
         w2, w3 = load(strip, at + 2 * width, _LANES), load(strip, at + 3 * width, _LANES)
         t0, t1 = multiply_add(w0, values, t0), multiply_add(w1, values, t1)
@@ -71,14 +77,19 @@ def _add_group(strip: Array, corner: int, row: int, columns: range, x: Array, ou
 
 
 @kernel
-def _add_strip(strip: Array, first: int, vectors: Array, out: Array) -> None:
-    n, width = vectors.shape[1], strip.shape[1]
+def _add_strip(strip: Array, span: tuple[int, int], vectors: Array, out: Array) -> None:
+    (first, n), width = span, strip.shape[1]
+    skipped, stop = n - width, n - n % _LANES
     for top in range(0, len(strip), _GROUP):
-        start = min(first + top + _GROUP, n)
-        start += (n - start) % _LANES
-        _add_singly(strip, first, top, (first + top, start), vectors, out)
-        corner = top * width - (n - width)
-        for chunk in range(start, n, _CHUNK):
-            columns = range(chunk, min(chunk + _CHUNK, n), _LANES)
+        start = min((first + top) // _LANES * _LANES + _LANES, n)
+        for line in range(top, min(top + _GROUP, len(strip))):
+            for low, high in (first + line + 1, start), (max(start, stop), n):
+                weights = strip[line][low - skipped : high - skipped]
+                _add_singly(weights, first + line, low, vectors, out)
+        corner, row = top * width - skipped, first + top
+        for chunk in range(start, stop, _CHUNK):
+            columns = range(chunk, min(chunk + _CHUNK, stop), _LANES)
+            leap = _CHUNK if chunk + _CHUNK < stop else _GROUP * width + start - chunk
             for vector in range(len(vectors)):
-                _add_group(strip, corner, first + top, columns, vectors[vector], out[vector])
+                ahead = vector % _GROUP * width + leap  # each pass fetches a line of the next chunk
+                _add_group(strip, corner, ahead, row, columns, vectors[vector], out[vector])

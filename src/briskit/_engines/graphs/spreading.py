@@ -10,7 +10,7 @@ from briskit._engines.graphs.affinities import STRIP_ROWS, Affinities
 from briskit._engines.graphs.products import multiply_symmetric
 from briskit._engines.graphs.scaling import inverse_roots
 from briskit._primitives.tiles import TILE_QUERIES
-from briskit._runtime.arrays import Array
+from briskit._runtime.arrays import Array, aligned_empty
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.threads import blocks, check_cancelled, run_tasks
 
@@ -49,7 +49,8 @@ def kernel_product(affinities: Affinities) -> Product:
     cuts = blocks(n, STRIP_ROWS)
     ends = np.cumsum([0, *((rows.stop - rows.start) * (n - rows.start) for rows in cuts)])
     ends = ends[ends <= _MOST_KEPT_VALUES]
-    pool, kept = np.empty(ends[-1]), dict[int, Array]()  # one allocation gets huge pages
+    pool = aligned_empty((int(ends[-1]),), np.float64)  # one allocation gets huge pages
+    kept: dict[int, Array] = {}
 
     def strips(rows: slice) -> Array:
         number, shape = rows.start // STRIP_ROWS, (rows.stop - rows.start, n - rows.start)
