@@ -1,3 +1,7 @@
 """The settings beside the defaults that reach other kernels, for ``briskit warmup``."""
 
-VARIANTS = {"LogisticRegression": [{"l1_ratio": 1}]}
+VARIANTS = {
+    "GradientDescentRegressor": [{"batch_size": 4, "max_iter": 2}],
+    "LogisticRegression": [{"l1_ratio": 1}],
+    "SGD*": [{"early_stopping": True}],
+}

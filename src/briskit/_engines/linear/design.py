@@ -22,7 +22,7 @@ _NO_SINGLES, _NO_PICKS = frozen(np.empty(0, np.float32)), frozen(np.empty(0, np.
 
 _ORIGIN_ROWS = 7
 _TILE_VALUES = 2560  # with the coefficients and sums, within the first-level cache
-_SHORTEST_TASK, _LONGEST_TASK, _TASKS = 120e-6, 0.1, 16
+_SHORTEST_TASK, _LONGEST_TASK, _TASKS = 300e-6, 0.1, 16
 _SUMS_IN_HAND = 64e6  # bytes
 _TINY_MATRIX = 1 << 14
 _OF_PICKS = ("_csc", "_transposed")
@@ -232,7 +232,7 @@ def typical_row(X: Any, picks: Array | None) -> Array:
 
 def cut_rows(n_rows: int, seconds: float, size: int) -> list[slice]:
     """Cut a job into tasks by its size alone. Each returns ``size`` numbers, to be added up."""
-    each = max(min(max(seconds / _TASKS, _SHORTEST_TASK), _LONGEST_TASK), size * 8e-9)
+    each = max(min(max(seconds / _TASKS, _SHORTEST_TASK), _LONGEST_TASK), size * 16e-9)
     n_tasks = 1 << max(0, int(seconds / each).bit_length() - 1)
     return blocks(n_rows, padded(-(-n_rows // n_tasks)))
 

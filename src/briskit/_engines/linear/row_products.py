@@ -67,7 +67,9 @@ def _dense_products(regression: Regression) -> Array:
         assert total is not None
         return total
 
-    return sum_over_rows(add_up, X.shape[1], 1e-9 * X.shape[1] * size * (1 + size / 60), size**2)
+    return sum_over_rows(
+        add_up, X.shape[1], 1e-9 * X.shape[1] * size * (1 + size / 60), 2 * size**2
+    )
 
 
 def _sparse_products(regression: Regression) -> Array:
