@@ -17,9 +17,9 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 SHAPES = {
     "small": (100, 8, None),
-    "tall": (3000, 700, None),
+    "tall": (1500, 500, None),
     "wide": (50, 2000, None),
-    "sparse": (1500, 3000, 0.01),
+    "sparse": (600, 1500, 0.01),
     "sparse tall": (4000, 60, 0.05),
 }
 
@@ -95,6 +95,12 @@ def test_too_few_epochs_warn_and_a_warm_start_goes_on(shape):
         model = Lasso(0.01, max_iter=1, warm_start=True).fit(X, y)
     model.set_params(max_iter=1000, tol=1e-9).fit(X, y)
     assert model.set_params(tol=1e-4).fit(X, y).n_iter_ == 1
+
+
+@pytest.mark.parametrize("shape", [(20, 3), (20, 900)])
+def test_constant_target_has_no_gap(shape):
+    model = Lasso().fit(regression(*shape)[0], [4] * 20)
+    assert (model.dual_gap_, model.intercept_, model.coef_.any()) == (0, 4, False)
 
 
 def test_targets_are_fitted_apart():

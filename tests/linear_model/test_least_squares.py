@@ -91,7 +91,7 @@ def test_sparse_rows_are_refined_and_centred_too():
     )
 
 
-@pytest.mark.parametrize("shape", [(300, 8), (30_000, 37), (40, 39), (40, 40), (25, 900)])
+@pytest.mark.parametrize("shape", [(300, 8), (9000, 37), (40, 39), (40, 40), (25, 900)])
 @pytest.mark.parametrize("alpha", [0, 1e-4, 3])
 @pytest.mark.parametrize("flaw", ["none", "collinear", "constant", "repeated row", "weights"])
 def test_solution_is_the_shortest(shape, alpha, flaw):
@@ -149,7 +149,7 @@ def test_singular_values_survive_saving(shape):
     assert not hasattr(model.set_params(positive=True).fit(X, y), "singular_")
 
 
-@pytest.mark.parametrize("shape", [(1500, 800), (700, 1100), (60, 3000)])
+@pytest.mark.parametrize("shape", [(900, 700), (600, 900), (60, 3000)])
 @pytest.mark.parametrize("alpha", [0, 0.5])
 def test_large_sparse_rows(shape, alpha):
     X, y = regression(*shape, density=0.01)

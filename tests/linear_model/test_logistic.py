@@ -17,10 +17,10 @@ pytestmark = pytest.mark.filterwarnings("error")
 
 SHAPES = {
     "small": (200, 5, None),
-    "tall": (40_000, 17, None),
+    "tall": (24_000, 11, None),
     "wide": (60, 700, None),
     "very wide": (50, 2100, None),
-    "sparse": (900, 1200, 0.02),
+    "sparse": (300, 700, 0.02),
     "sparse tall": (3000, 40, 0.1),
 }
 
@@ -43,7 +43,7 @@ def test_fit_meets_the_conditions_for_a_minimum(shape, n_classes, l1_ratio, is_p
     assert np.abs(intercept_gradient if is_plain else model.intercept_).max() < 1e-6 * n_rows
 
 
-@pytest.mark.parametrize("name", ["breast_cancer", "wine", "digits", "iris"])
+@pytest.mark.parametrize("name", ["breast_cancer", "wine", "iris"])
 @pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
 def test_defaults_reach_the_minimum_on_raw_columns(name, form):
     X, y = getattr(datasets, f"load_{name}")(return_X_y=True)

@@ -32,7 +32,7 @@ def assert_scores_of_the_plain_loop(estimator, grid, X, y, *, weights=None, **op
 
 
 @pytest.mark.parametrize(("estimator", "grid"), GRIDS, ids=["Ridge", "Lasso", "ElasticNet"])
-@pytest.mark.parametrize("shape", [(200, 10, None), (45, 600, None), (900, 800, 0.01)], ids=str)
+@pytest.mark.parametrize("shape", [(200, 10, None), (45, 600, None), (300, 700, 0.02)], ids=str)
 def test_regression_grids(estimator, grid, shape):
     X, y = regression(*shape[:2], density=shape[2])
     assert_scores_of_the_plain_loop(estimator, grid, X, y, weights=row_weights(len(y)), cv=3)

@@ -189,7 +189,12 @@ class BayesianRidge(_Regressor):
                 for first in firsts
             )
         return next(
-            (c for c in others if c.scores[-1] > usual.scores[-1] + _CLEARLY_LIKELIER), usual
+            (
+                c
+                for c in others
+                if c.converged and c.scores[-1] > usual.scores[-1] + _CLEARLY_LIKELIER
+            ),
+            usual,
         )
 
     def _restore(self) -> None:

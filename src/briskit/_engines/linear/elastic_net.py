@@ -88,7 +88,9 @@ class NetSolver:
         if self._whole is None:
             intercept = (self._y_mean() - self._shift) if regression.fit_intercept else 0.0
         else:
-            n_epochs, gap = self._whole.run(*penalty, Goal(max_iter, _GRAM_AIM * promised))
+            aim = _GRAM_AIM * promised if any(penalty) else 0.0
+            n_epochs, gap = self._whole.run(*penalty, Goal(max_iter, aim))
+            gap = gap if self._squares or self._whole.coef.any() else 0.0  # a constant target
             self._coef, means = self._whole.coef, regression.means
             intercept = (
                 means[len(self._coef) + self._target] - means[: len(self._coef)] @ self._coef
