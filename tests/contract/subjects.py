@@ -29,6 +29,8 @@ class Needs:
     """Arguments for the constructor."""
     large_rows: int = 20_000
     """Enough rows for several threads, and few enough to be quick."""
+    only_width: int | None = None
+    """The number of columns, where the settings fix it."""
     expected_failed_checks: dict = field(default_factory=dict)
     """Checks of scikit-learn's that cannot apply, each with the reason."""
     takes_text: bool = False
@@ -72,7 +74,7 @@ class Subject:
 
     def data(self, n_rows=60, n_columns=5, seed=0):
         """Return positive X, a third of it zeros, whose values float32 holds exactly; and y."""
-        rng = np.random.default_rng(seed)
+        rng, n_columns = np.random.default_rng(seed), self.needs.only_width or n_columns
         y = np.arange(n_rows) % 3
         X = (rng.random((n_rows, n_columns)) + y[:, None]) * (rng.random((n_rows, n_columns)) < 0.7)
         X = X.astype(np.float32).astype(np.float64)
