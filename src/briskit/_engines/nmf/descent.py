@@ -1,0 +1,180 @@
+"""Least-squares factors by coordinate descent.
+
+A product with X costs more than a sweep, so each serves several sweeps (Gillis and Glineur), and
+each factor goes on past its update for as long as that lowers the objective (Ang and Gillis).
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from briskit._engines.nmf.losses import squared_loss
+from briskit._engines.nmf.problem import Factors, Goal, Penalty, stored_values
+from briskit._engines.nmf.sweeps import LANES, Sweeps, in_tiles, new_scratch, sweep_rows
+from briskit._engines.svd.matrix import Matrix
+from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.threads import blocks, run_tasks
+
+_MOST_SWEEPS, _SWEEP_SHARE = 12, 0.05
+_SPARSE_COST, _PRODUCTS_PER_CALL = 4, 3e5
+_BLOCK_VALUES, _FEWEST_ROWS = 1 << 16, 4 * LANES
+_USUAL_TASKS, _SHORTEST_TASK, _LONGEST_TASK = 8, 1.5e-4, 0.02
+_LEAST_FLOAT32_VALUES, _FLOAT32_RANGE = 1 << 18, 1e10
+_OBJECTIVE_NOISE, _FLOAT32_OBJECTIVE_NOISE, _FLOAT32_GRADIENT_NOISE = 1e-13, 1e-8, 3e-6
+
+
+class _Factor:
+    """W or H transposed, with its Gram matrix and what its latest update measured."""
+
+    def __init__(self, values: Array, penalty: Penalty, X: Any) -> None:
+        self.values, self.penalty, self.gram = values, penalty, values.T @ values
+        self._found, self._count = in_tiles(values), values.shape[1]
+        product = stored_values(X).size * (1 if isinstance(X, np.ndarray) else _SPARSE_COST)
+        affordable = (product + _PRODUCTS_PER_CALL / self._count) / values.size
+        self.max_sweeps, self.share = int(min(_MOST_SWEEPS, 1 + affordable)), _SWEEP_SHARE
+        self.order = np.arange(self._count)
+        self.violation = self.objective = self.n_unfinished = 0.0
+
+    def update(self, gram: Array, cross: Array, momentum: float) -> None:
+        """Descend, given the other factor's Gram matrix and its product with X."""
+        self._sweep(gram, momentum, lambda rows: cross[rows], 0)
+
+    def update_in_passing(
+        self, other: "_Factor", X: Array, momentum: float, *, is_rough: bool
+    ) -> Array:
+        """Descend, and return the product of the result with X, which is read only once."""
+        right = other.values.astype(np.float32) if is_rough else other.values
+        return self._sweep(other.gram, momentum, lambda rows: X[rows] @ right, X.shape[1], X).T
+
+    def _sweep(
+        self,
+        gram: Array,
+        momentum: float,
+        cross_of: Callable[[slice], Array],
+        width: int,
+        X: Array | None = None,
+    ) -> Array:
+        k, n_rows = self._count, len(self.values)
+        gram = gram.take(self.order, 0).take(self.order, 1)
+        gram.flat[:: k + 1] += self.penalty.l2
+        order = self.order.view(np.uintp)
+        sweeps = Sweeps(gram, order, self.penalty.l1, self.max_sweeps, self.share, momentum)
+        block_rows = _whole_tiles(max(_FEWEST_ROWS, _BLOCK_VALUES // (width + 3 * k)))
+
+        def sweep_cut(cut: slice) -> Array:
+            sums, scratch = np.zeros((k + 1, k + width + 3)), new_scratch(k)
+            for start in range(cut.start, cut.stop, block_rows):
+                rows = slice(start, min(start + block_rows, cut.stop))
+                cross, values = cross_of(rows), self.values[rows]
+                found = self._found[start // LANES :]
+                sums[k, :3] += sweep_rows(sweeps, frozen(cross, float), values, found, scratch)
+                sums[:k, :k] += values.T @ values
+                if X is not None:
+                    sums[:k, k:-3] += values.astype(cross.dtype, copy=False).T @ X[rows]
+            return sums
+
+        seconds = 1e-9 * n_rows * k * (2 + (2 * width + k * min(self.max_sweeps, 30)) / 30)
+        n_tasks = max(min(_USUAL_TASKS, seconds / _SHORTEST_TASK), seconds / _LONGEST_TASK, 1)
+        n_tasks = 1 << (int(n_tasks).bit_length() - 1)
+        cuts = blocks(n_rows, _whole_tiles(-(-n_rows // n_tasks)))
+        sums, *others = run_tasks(sweep_cut, cuts, seconds=seconds)
+        for part in others:
+            sums += part
+        self.gram, (self.violation, self.objective, self.n_unfinished) = sums[:k, :k], sums[k, :3]
+        return sums[:k, k:-3]
+
+    def cost(self) -> float:
+        """Return the penalty."""
+        l1, l2 = self.penalty
+        return (l1 and l1 * self.values.sum()) + (l2 and l2 * self.gram.trace() / 2)
+
+
+class _Momentum:
+    """A share that grows while the objective falls, and rests and shrinks when it rises."""
+
+    def __init__(self) -> None:
+        self.share, self._next, self._ceiling = 0.0, 0.5, 1.0
+        self._objective = self._violation = np.inf
+
+    def adapt(self, objective: float, violation: float, noise: float) -> None:
+        """Set the next share. Where rounding hides the objective's change, the gradient decides."""
+        is_clear = abs(objective - self._objective) > noise * abs(objective)
+        if self.share and (
+            objective > self._objective if is_clear else violation > self._violation
+        ):
+            self.share, self._ceiling, self._next = 0.0, self._next, self._next / 1.5
+        else:
+            self.share = self._next = min(self._ceiling, 1.04 * self._next)
+            self._ceiling = min(1.0, 1.01 * self._ceiling)
+        self._objective, self._violation = objective, violation
+
+
+def descend(
+    X: Any,
+    start: tuple[Array, Array],
+    penalties: tuple[Penalty, Penalty],
+    goal: Goal,
+    shuffler: np.random.Generator | None,
+    advance: Callable[[int], None],
+) -> Factors:
+    """Improve both factors in place, until the projected gradient is ``tol`` times the first.
+
+    Float32 products may steer a large dense fit, but float64 ones end it.
+    """
+    W, Ht = (_Factor(*pair, X) for pair in zip(start, penalties, strict=True))
+    matrix, momentum, first, n_iterations = Matrix(X), _Momentum(), 0.0, 0
+    long, short, tall = (W, Ht, X) if matrix.is_tall else (Ht, W, X.T)
+    rough = np.ascontiguousarray(tall, np.float32) if _suits_float32(X, start) else None
+    is_converged = False
+    while not is_converged and n_iterations < goal.max_iter:
+        n_iterations += 1
+        if n_iterations == goal.max_iter:
+            rough, momentum.share = None, 0.0
+        if shuffler is not None:
+            W.order, Ht.order = (shuffler.permutation(len(W.gram)) for _ in range(2))
+        if matrix.is_dense:
+            cross = long.update_in_passing(
+                short, tall if rough is None else rough, momentum.share, is_rough=rough is not None
+            )
+        else:
+            long.update(short.gram, matrix.expand(short.values), momentum.share)
+            cross = (matrix.transposed_times if matrix.is_tall else matrix.times)(long.values)
+        short.update(long.gram, cross, momentum.share)
+        violation = W.violation + Ht.violation
+        noise = _OBJECTIVE_NOISE if rough is None else _FLOAT32_OBJECTIVE_NOISE
+        momentum.adapt(short.objective + long.cost(), violation, noise)
+        first = first or violation
+        is_converged = violation <= goal.tol * first
+        if rough is not None and (
+            is_converged or violation < _FLOAT32_GRADIENT_NOISE * cross.sum()
+        ):
+            rough, is_converged = None, False
+        advance(1)
+    cross = matrix.times(Ht.values)
+    W.max_sweeps, W.share = _MOST_SWEEPS, _SWEEP_SHARE**2
+    W.update(Ht.gram, cross, 0.0)
+    loss = squared_loss(X, W.values, Ht.values, cross, np.vdot(W.gram, Ht.gram))
+    return Factors(W.values, Ht.values, loss, n_iterations, is_converged)
+
+
+def descend_rows(
+    X: Any, Ht: Array, penalty: Penalty, goal: Goal, shuffler: np.random.Generator | None
+) -> tuple[Array, bool]:
+    """Return W for a given H, each row to its own convergence, and whether all got there."""
+    W = _Factor(np.zeros((X.shape[0], Ht.shape[1])), penalty, X)
+    W.max_sweeps, W.share = goal
+    if shuffler is not None:
+        shuffler.shuffle(W.order)
+    is_small = isinstance(X, np.ndarray) and X.size < _BLOCK_VALUES
+    W.update(Ht.T @ Ht, X @ Ht if is_small else Matrix(X).times(Ht), 0.0)
+    return W.values, W.n_unfinished == 0
+
+
+def _whole_tiles(n_rows: int) -> int:
+    return -(-n_rows // LANES) * LANES
+
+
+def _suits_float32(X: Any, start: tuple[Array, Array]) -> bool:
+    is_large = isinstance(X, np.ndarray) and X.size >= _LEAST_FLOAT32_VALUES
+    return is_large and all(1 / _FLOAT32_RANGE < a.max() < _FLOAT32_RANGE for a in (X, *start))

@@ -1,0 +1,84 @@
+"""What is factorised, and where the factors start."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from briskit._engines.svd.matrix import Table, project
+from briskit._engines.svd.randomized import randomized_axes
+from briskit._runtime.arrays import Array
+
+_NEGLIGIBLE = 1e-6
+
+
+class Penalty(NamedTuple):
+    """``l1 * sum(factor) + l2 * sum(factor**2) / 2``."""
+
+    l1: float
+    l2: float
+
+
+class Goal(NamedTuple):
+    """When a solver stops."""
+
+    max_iter: int
+    tol: float
+
+
+class Factors(NamedTuple):
+    """What a solver found."""
+
+    W: Array
+    Ht: Array
+    loss: float
+    """Without the penalties."""
+    n_iterations: int
+    is_converged: bool
+
+
+def stored_values(X: Any) -> Array:
+    """Return a dense matrix, or the entries of a sparse one."""
+    return X if isinstance(X, np.ndarray) else X.data
+
+
+def start_factors(X: Any, count: int, method: str, seed: int) -> tuple[Array, Array]:
+    """Return a random start, or Boutsidis and Gallopoulos's from the SVD.
+
+    Each factor grows as the square root of X, so the units of X do not change the fit.
+    """
+    values, generator = stored_values(X), np.random.default_rng(seed)
+    mean, unit = values.sum(dtype=float) / math.prod(X.shape), math.sqrt(values.max(initial=0))
+    if method == "random" or mean == 0:
+        W, Ht = (abs(generator.normal(0, math.sqrt(mean / count), (n, count))) for n in X.shape)
+        return W, Ht
+    factors = _larger_halves(X, count, seed)
+    for factor in factors:
+        is_zero = factor < _NEGLIGIBLE * unit
+        if method == "nndsvdar":
+            factor[is_zero] = abs(generator.normal(0, mean / unit / 100, is_zero.sum()))
+        else:
+            factor *= ~is_zero
+            factor += is_zero * (mean / unit if method == "nndsvda" else 0.0)
+    return factors
+
+
+def _larger_halves(X: Any, count: int, seed: int) -> tuple[Array, Array]:
+    """Return singular vectors, signed and scaled for their positive parts to stand for them."""
+    axes = randomized_axes(Table(X, centre=False), count, 10, 4, seed)
+    scores = project(X, None, axes.vectors) if axes.scores is None else axes.scores
+    W, Ht = (np.array(side, np.float64, order="C") for side in (scores, axes.vectors.T))
+    of_rows, of_columns = _lengths_of_halves(W), _lengths_of_halves(Ht)
+    sizes = of_rows * of_columns
+    half = sizes.argmax(axis=0), np.arange(count)
+    scales = (1 - 2 * half[0]) * np.sqrt(sizes[half])
+    for side, lengths in (W, of_rows[half]), (Ht, of_columns[half]):
+        side *= scales / np.where(lengths > 0, lengths, 1)
+    return W, Ht
+
+
+def _lengths_of_halves(vectors: Array) -> Array:
+    above = np.maximum(vectors, 0)
+    squares = np.einsum("ij,ij->j", above, above)
+    above -= vectors
+    return np.sqrt([squares, np.einsum("ij,ij->j", above, above)])
