@@ -42,7 +42,6 @@ $(VENV)/has-test $(VENV)/has-lint: $(VENV)/has-%: $(VENV)/has-briskit
 
 # The constraints keep a peer from changing the versions on which the others are timed.
 $(BENCH_VENV)/has-peers: $(BENCH_VENV)/has-briskit benchmarks/peers.txt
-	$(@D)/bin/python $(INSTALL) --editable ".[bench]"
 	$(@D)/bin/python -m pip freeze --exclude-editable > $(@D)/constraints.txt
 	for peer in $$(cat benchmarks/peers.txt); do \
 		$(@D)/bin/python $(INSTALL) --constraint $(@D)/constraints.txt $$peer \

@@ -63,7 +63,7 @@ def test_ctrl_c_ends_quietly(monkeypatch, capsys):
     def interrupt(*arguments, **options):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("briskit.cli._compare.compare", interrupt)
+    monkeypatch.setattr("briskit.tables.compare", interrupt)
     assert main(["compare", "iris"]) == 130
     assert capsys.readouterr() == ("", "")
 

@@ -49,7 +49,7 @@ def test_submodules_and_top_level_names_work_in_every_spelling():
 
 
 def test_missing_and_private_names_are_refused():
-    for module in ("briskit.nothing", "briskit.pipeline.nothing", "briskit.svm._base"):
+    for module in ("briskit.nothing", "briskit.pipeline.nothing", "briskit.svm._libsvm"):
         with pytest.raises(ModuleNotFoundError, match="briskit"):
             import_module(module)
     for name in ("nothing", "_name_estimators"):

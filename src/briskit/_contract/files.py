@@ -8,6 +8,9 @@ from pathlib import Path
 
 def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
     """Replace a file in one step, keeping its permissions and any link that points to it."""
+    if Path(path).exists() and not Path(path).is_file():  # a pipe or a device must not be replaced
+        Path(path).write_bytes(content)
+        return
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:

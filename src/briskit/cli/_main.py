@@ -4,23 +4,29 @@ import argparse
 import io
 import sys
 from collections.abc import Iterable, Sequence
-from typing import TextIO
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TextIO
 
 from briskit import __version__
 
 BUNDLED_SETS = ("digits", "iris", "wine", "breast_cancer", "diabetes", "boston")
 _INTERRUPTED = 130
+_LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     options = _parser().parse_args(arguments)
     try:
-        _show(options.run(options), sys.stdout)
+        if options.command == "warmup":
+            _warm_up()
+        else:
+            getattr(import_module("briskit.cli._commands"), options.command)(options)
     except KeyboardInterrupt:
         return _INTERRUPTED
     except (ValueError, OSError, MemoryError) as error:
-        _show([f"briskit: {' '.join(str(error).split())}"], sys.stderr)
+        show([f"briskit: {' '.join(str(error).split())}"], sys.stderr)
         return 1
     return 0
 
@@ -32,31 +38,53 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"briskit {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
-    summary = "tune each model family on a table, and score the best on held-out rows"
-    compare = commands.add_parser("compare", help=summary, description=f"{summary.capitalize()}.")
-    compare.set_defaults(run=_compare)
-    compare.add_argument(
-        "data",
-        nargs="?",
-        default=BUNDLED_SETS[0],
-        metavar="DATA",
-        help=f"a CSV file, or one of {', '.join(BUNDLED_SETS)} (default: %(default)s)",
-    )
-    compare.add_argument("--target", metavar="COLUMN", help="the column to predict")
-    compare.add_argument(
-        "--drop", nargs="+", action="extend", default=[], metavar="COLUMN", help="columns to ignore"
-    )
-    compare.add_argument(
-        "--task", choices=("classification", "regression"), help="default: told from the target"
-    )
-    compare.add_argument(
-        "--seed", type=_seed, default=0, metavar="N", help="fixes the splits (default: %(default)s)"
-    )
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        description = f"{summary[0].upper()}{summary[1:]}."
+        subparser = commands.add_parser(name, help=summary, description=description)
+        subparser.set_defaults(command=name)
+        return subparser
 
-    summary = "compile ahead of the first use, for images and CI"
-    warmup = commands.add_parser("warmup", help=summary, description=f"C{summary[1:]}.")
-    warmup.set_defaults(run=_warm_up)
+    compare = command("compare", "tune each model family on a table, and test the best")
+    _add_table(compare, nargs="?", default=BUNDLED_SETS[0])
+    add = compare.add_argument
+    add("--target", metavar="COLUMN", help="the column to predict")
+    add("--out", type=Path, metavar="DIR", help="where to write model.skops and report.html")
+    add("--models", metavar="NAME", help="only these families, however slow", **_LIST)
+    add("--metric", metavar="NAME", help="a scikit-learn scorer (default: accuracy or r2)")
+    add("--task", choices=("classification", "regression"), help="default: told from the target")
+    add("--json", action="store_true", help="print one JSON object instead")
+    _add_learning(compare)
+
+    predict = command("predict", "write a saved model's predictions for a table, as CSV")
+    predict.add_argument("model", metavar="MODEL", help="a model.skops from briskit compare")
+    _add_table(predict)
+    predict.add_argument("--out", type=Path, metavar="FILE", help="default: standard output")
+
+    cluster = command("cluster", "find clusters in a table, and label its rows")
+    _add_table(cluster)
+    add = cluster.add_argument
+    add("--out", type=Path, metavar="DIR", help="where to write labels.csv and report.html")
+    add("--max-clusters", type=int, default=10, metavar="K", help="default: %(default)s")
+    _add_learning(cluster)
+
+    command("warmup", "compile ahead of the first use, for images and CI")
     return parser
+
+
+def _add_table(parser: argparse.ArgumentParser, **data: Any) -> None:
+    add, kinds = parser.add_argument, "a CSV, TSV, Parquet or Excel file"
+    add("data", metavar="DATA", help=f"{kinds}, or one of {', '.join(BUNDLED_SETS)}", **data)
+    add("--encoding", metavar="NAME", help="if not UTF-8, UTF-16, GBK or cp1252")
+    add("--decimal", choices=(".", ","), metavar="MARK", help=". or , where numbers leave doubt")
+
+
+def _add_learning(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--drop", default=[], metavar="COLUMN", help="columns to ignore", **_LIST)
+    add(
+        "--keep", default=[], metavar="COLUMN", help="columns to use that would be ignored", **_LIST
+    )
+    add("--seed", type=_seed, default=0, metavar="N", help="default: %(default)s")
 
 
 def _seed(text: str) -> int:
@@ -65,33 +93,13 @@ def _seed(text: str) -> int:
     return int(text)
 
 
-def _compare(options: argparse.Namespace) -> list[str]:
-    from briskit.cli._compare import compare
-    from briskit.cli._reading import read_bundled, read_csv
-    from briskit.cli._summary import summarise
-
-    if options.data in BUNDLED_SETS:
-        frame, usual_target = read_bundled(options.data)
-    else:
-        frame, usual_target = read_csv(options.data), None
-    comparison = compare(
-        frame,
-        usual_target if options.target is None else options.target,
-        drop=options.drop,
-        task=options.task,
-        seed=options.seed,
-        verbose=sys.stderr.isatty(),
-    )
-    return summarise(comparison)
-
-
-def _warm_up(options: argparse.Namespace) -> list[str]:
+def _warm_up() -> None:
     from briskit.cli._warmup import warm_up
 
-    return [f"Compiled kernels are in {folder}" for folder in warm_up()]
+    show([f"Compiled kernels are in {folder}" for folder in warm_up()], sys.stdout)
 
 
-def _show(lines: Iterable[str], stream: TextIO) -> None:
+def show(lines: Iterable[str], stream: TextIO) -> None:
     """Print text that may come from a table, with its control characters spelled out."""
     if isinstance(stream, io.TextIOWrapper):
         stream.reconfigure(errors="backslashreplace")
