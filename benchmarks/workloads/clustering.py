@@ -1,4 +1,4 @@
-"""DBSCAN, the hierarchies and the silhouette."""
+"""Every clusterer but k-means, and the silhouette."""
 
 from collections.abc import Callable
 from types import ModuleType
@@ -11,7 +11,7 @@ from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
-from benchmarks.workloads import INTELEX, Peer, Workload, blobs, real_data
+from benchmarks.workloads import INTELEX, Peer, Workload, _other_clusterers, blobs, real_data
 
 
 def _dbscan(
@@ -122,4 +122,5 @@ WORKLOADS = [
     _silhouette("10k x 100", blobs(10_000, 100, 10), "euclidean"),
     _silhouette("5k x 784", blobs(5000, 784, 10), "cosine"),
     _silhouette("8k x 30", blobs(8000, 30, 10), "cityblock"),
+    *_other_clusterers.WORKLOADS,
 ]
