@@ -18,6 +18,7 @@ from briskit._engines.kmeans.points import Points, make_points, measure_rows, ne
 from briskit._engines.kmeans.seeding import draw_centres
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.progress import progress_bar
+from briskit.cluster._assignment import checked_centres
 from briskit.cluster._centres import CSR, distances_to, mean_variance
 
 _ROUNDING = 2.0**-40
@@ -178,13 +179,8 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
 
     def _rows_and_centres(self, X: Any) -> tuple[Any, Array]:
         self._check_fitted()
-        X, centres = check_features(self, X, CSR, reset=False), np.asarray(self.cluster_centers_)
-        # Scripts do assign their own centres.
-        if centres.shape[1:] != X.shape[1:] or not len(centres):
-            raise ValueError(
-                f"cluster_centers_ has shape {centres.shape}, and X has {X.shape[1]} columns."
-            )
-        return X, frozen(centres, np.float64)
+        X = check_features(self, X, CSR, reset=False)
+        return X, checked_centres(np.asarray(self.cluster_centers_), X)
 
     def _best_clustering(self, X: Any, weights: Array | None) -> Clustering:
         least_shift = self.tol * mean_variance(self, X, weights)

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from briskit._engines.recent import RecentAnswers
 from briskit._engines.svm.expansion import Expansion
 from briskit._engines.svm.machines import Machine
 from briskit._engines.svm.space import Kernel, Space
@@ -26,24 +27,15 @@ class SharedAnswers:
         machines: Sequence[Machine],
     ) -> None:
         self._source, self._labels, self._machines = (space, function, order), labels, machines
-        self._recent: list[tuple[list[Array], Array]] = []
+        self._recent = RecentAnswers[Array]()
 
     def decide(self, X: Any, number: int) -> Array | None:
         """Return one machine's values, or None if those of all would take too much room."""
         width = len(self._machines[0].intercepts)
         if X.shape[0] * width * len(self._machines) > _MOST_VALUES:
             return None
-        return self._all_values(X)[:, number * width : (number + 1) * width].copy()
-
-    def _all_values(self, X: Any) -> Array:
-        parts = [X] if isinstance(X, np.ndarray) else [X.indptr, X.indices, X.data]
-        for earlier, values in self._recent:
-            if len(earlier) == len(parts) and all(map(np.array_equal, earlier, parts)):
-                return values
-        values = self._expansion.decide(X)
-        # Two, since a search may score the training rows as well.
-        self._recent = [([part.copy() for part in parts], values), *self._recent[:1]]
-        return values
+        values = self._recent.get(X, self._expansion.decide)
+        return values[:, number * width : (number + 1) * width].copy()
 
     @cached_property
     def _expansion(self) -> Expansion:
