@@ -182,8 +182,9 @@ class PCA(_GaussianMap):
     def _fit(self, X: Any) -> tuple[Any, Axes]:
         rows = self._read_training(X)
         table = Table(rows, centre=True)
+        share = self.n_components if isinstance(self.n_components, float) else None
         with naming_bad_values(X):
-            axes = self._solve(table, *self._plan(rows))
+            axes = self._solve(table, *self._plan(rows), share)
         self._keep(table, axes)
         return rows, axes
 
@@ -216,9 +217,11 @@ class PCA(_GaussianMap):
         is_sparse_auto = self.svd_solver == "auto" and not isinstance(rows, np.ndarray)
         return max(1, min(rows.shape) - (is_sparse_auto or self.svd_solver == "arpack"))
 
-    def _solve(self, table: Table, solver: str, count: int) -> Axes:
-        if solver in ("covariance_eigh", "full"):
-            return (lapack_axes if solver == "full" else gram_axes)(table, count)
+    def _solve(self, table: Table, solver: str, count: int, share: float | None = None) -> Axes:
+        if solver == "covariance_eigh":
+            return gram_axes(table, count, share)
+        if solver == "full":
+            return lapack_axes(table, count)
         seed, n_iter = draw_seed(self.random_state), self.iterated_power
         if solver == "randomized":
             n_iter = power_iterations(table.X.shape, count) if isinstance(n_iter, str) else n_iter

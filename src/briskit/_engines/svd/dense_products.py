@@ -10,7 +10,7 @@ from briskit._runtime.arrays import Array
 from briskit._runtime.threads import blocks, run_tasks
 
 _BLOCK_VALUES = 1 << 15
-_FEWEST_ROWS, _GRAM_ROWS = 128, 2048
+_FEWEST_ROWS, _PRODUCT_ROWS, _GRAM_ROWS = 128, 512, 2048
 _SHORTEST_RUN = 256
 
 
@@ -30,7 +30,6 @@ class Tall:
     def __init__(self, values: Array, origin: Array | None = None, dtype: Any = np.float64) -> None:
         self.values, self.origin, self.dtype = values, origin, np.dtype(dtype)
         self.length, self.width = values.shape
-        self._block_rows = max(_BLOCK_VALUES // max(1, self.width), _FEWEST_ROWS)
 
     def expand(self, right: Array, shift: Array | None = None) -> Array:
         """Return ``self @ right - shift``, where ``shift`` is one row."""
@@ -38,7 +37,7 @@ class Tall:
         out = np.empty((self.length, right.shape[1]), self.dtype)
 
         def fill(cut: slice) -> None:
-            for rows, block in self._blocks(cut, self._block_rows):
+            for rows, block in self._blocks(cut, self._block_rows(right.shape[1])):
                 np.matmul(block, right, out=out[rows])
                 if shift is not None:
                     _subtract(out[rows], shift.astype(self.dtype)[None], out[rows])
@@ -49,18 +48,18 @@ class Tall:
     def contract(self, right: Array) -> Array:
         """Return ``self.T @ right``."""
         right, count = right.astype(self.dtype, copy=False), right.shape[1]
-        rows = max(self._block_rows, min(4 * count, _GRAM_ROWS))
+        rows = self._block_rows(count)
         return self._sum(lambda cut, block: right[cut].T @ block, count, count, rows).T
 
     def there_and_back(self, right: Array) -> Array:
         """Return ``self.T @ (self @ right)``, reading the array once."""
         right, count = right.astype(self.dtype, order="C", copy=False), right.shape[1]
-        rows = self._block_rows if count <= 16 else max(self._block_rows, 512)
+        rows = self._block_rows(count)
         return self._sum(lambda _, block: (block @ right).T @ block, count, 2 * count, rows).T
 
     def gram(self) -> Array:
         """Return ``self.T @ self``."""
-        rows = max(self._block_rows, min(6 * self.width, _GRAM_ROWS))
+        rows = max(self._block_rows(0), min(6 * self.width, _GRAM_ROWS))
         return self._sum(lambda _, block: block.T @ block, self.width, self.width / 2, rows)
 
     def written_out(self, dtype: Any) -> "Tall":
@@ -68,11 +67,16 @@ class Tall:
         out = np.empty_like(self.values, dtype)
 
         def fill(cut: slice) -> None:
-            for rows, block in self._blocks(cut, self._block_rows):
+            for rows, block in self._blocks(cut, self._block_rows(0)):
                 out[rows] = block
 
         self._run(fill, 0)
         return Tall(out, None, dtype)
+
+    def _block_rows(self, n_vectors: int) -> int:
+        """Return few enough rows to stay in cache, yet enough to repay packing the vectors."""
+        fewest = _PRODUCT_ROWS if n_vectors > 16 else _FEWEST_ROWS
+        return max(_BLOCK_VALUES // max(1, self.width), fewest)
 
     def _seconds(self, n_vectors: float) -> float:
         per_row = (

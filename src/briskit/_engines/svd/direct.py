@@ -22,8 +22,9 @@ from briskit._runtime.memory import require_memory
 
 # The least eigenvalue that is believed, as a share of the largest.
 _BELIEVED, _BELIEVED_IN_FLOAT32 = 1e-6, 1e-4
+_LEAST_UNMEASURED = 1e-4
 _GRAM_ERROR, _ROUNDING_SQUARED = 1e-14, 1e-29
-_WIDEST_FUSED_PASS = 64
+_WIDEST_FUSED_PASS, _NARROWEST_FLOAT32 = 1024, 160
 _LEAST_THREADED_SIDE = 700
 
 
@@ -42,10 +43,13 @@ def leading_eigenpairs(gram: Array, count: int) -> tuple[Array, Array]:
     return values[::-1], vectors[:, ::-1]
 
 
-def gram_axes(table: Table, count: int) -> Axes:
-    """Return the leading axes, by the Gram matrix of the short side."""
+def gram_axes(table: Table, count: int, share: float | None = None) -> Axes:
+    """Return the leading axes, by the Gram matrix of the short side.
+
+    With ``share``, they may stop short of ``count``, once they hold more than that of the squares.
+    """
     X, short = table.X, min(table.X.shape)
-    if X.dtype == np.float32 and _WIDEST_FUSED_PASS < short > 2 * count and table.suits_float32:
+    if X.dtype == np.float32 and _NARROWEST_FLOAT32 < short > 2 * count and table.suits_float32:
         with serial_blas:
             gram = table.matrix(np.float32, near=0).gram()
         squares, basis = _eigenpairs(gram, count)
@@ -56,7 +60,9 @@ def gram_axes(table: Table, count: int) -> Axes:
         gram = short_gram(table)
     squares, basis = _eigenpairs(gram, count)
     n_believed = _count_believed(squares)
-    if n_believed >= count and X.shape[0] >= X.shape[1]:
+    if share is not None:  # with one to spare, in case rounding moves the caller's count
+        count = min(count, 2 + int(np.count_nonzero(squares.cumsum() <= share * gram.trace())))
+    if X.shape[0] >= X.shape[1] and n_believed >= min(count, np.count_nonzero(gram.diagonal())):
         return oriented(Axes(np.sqrt(squares[:count]), basis[:, :count].T.copy()))
     matrix = table.matrix()
     if n_believed < count and len(squares) < short:
@@ -70,6 +76,8 @@ def gram_axes(table: Table, count: int) -> Axes:
 def axes_within(matrix: Matrix, basis: Array, count: int) -> Axes:
     """Return the best axes that an orthonormal basis of the short side leads to."""
     if not matrix.is_tall:
+        if axes := _axes_from_short_side(matrix, basis, count):
+            return axes
         basis = orthonormalise(matrix.transposed_times(basis))[0]
     scores = matrix.times(basis)
     gram = Tall(scores).gram()
@@ -79,6 +87,19 @@ def axes_within(matrix: Matrix, basis: Array, count: int) -> Axes:
     turn = turn[:, :count]
     vectors = Tall(basis).expand(turn).T
     return oriented(Axes(np.sqrt(squares[:count]), vectors, Tall(scores).expand(turn)))
+
+
+def _axes_from_short_side(matrix: Matrix, basis: Array, count: int) -> Axes | None:
+    """Spare a wide matrix all long vectors but the answer, unless that would cost digits."""
+    image = Tall(matrix.normal(basis))
+    lengths, turn = leading_eigenpairs(image.contract(basis), basis.shape[1])
+    if lengths[-1] <= _LEAST_UNMEASURED * abs(lengths[0]):
+        return None
+    scores = Tall(image.expand(turn / np.sqrt(lengths)))
+    squares, last_turn = leading_eigenpairs(scores.gram(), count)
+    last_turn = last_turn[:, :count]
+    vectors = matrix.transposed_times(Tall(basis).expand(turn / np.sqrt(lengths) @ last_turn))
+    return oriented(Axes(np.sqrt(squares[:count]), vectors.T, scores.expand(last_turn)))
 
 
 def lapack_axes(table: Table, count: int) -> Axes:
@@ -118,8 +139,20 @@ def _blas_for(side: int) -> AbstractContextManager[None]:
 
 
 def _eigenpairs(gram: Array, count: int) -> tuple[Array, Array]:
+    """Do as :func:`leading_eigenpairs`, giving each empty row its own exact vector."""
+    is_used = gram.diagonal() > 0
+    n_used = int(np.count_nonzero(is_used))
     with _blas_for(len(gram)):
-        return leading_eigenpairs(gram, count)
+        if n_used == len(gram):
+            return leading_eigenpairs(gram, count)
+        squares, basis = np.zeros(len(gram)), np.zeros_like(gram)
+        basis[~is_used, np.arange(n_used, len(gram))] = 1
+        if not n_used:
+            return squares, basis
+        values, vectors = leading_eigenpairs(gram[is_used][:, is_used], count)
+    squares[: len(values)], basis[is_used, : len(values)] = values, vectors
+    end = len(values) if len(values) < n_used else len(gram)
+    return squares[:end], basis[:, :end]
 
 
 def _count_believed(squares: Array) -> int:

@@ -26,7 +26,8 @@ def randomized_axes(table: Table, count: int, n_oversamples: int, n_iter: int, s
     matrix = table.matrix()
     # A tall matrix's axes lie on its short side, and a wide one's are half an iteration further.
     n_steps = n_iter + matrix.is_tall
-    basis = np.random.default_rng(seed).standard_normal((matrix.short, width), np.float32)
+    basis = np.random.default_rng(seed).random((matrix.short, width))
+    basis -= 0.5
     with serial_blas:
         is_quick = n_steps > 2 and table.suits_float32 and table.X.size > _LEAST_FLOAT32_VALUES
         steering, shift = matrix.in_float32() if is_quick else matrix, 0.0
