@@ -147,7 +147,7 @@ def test_whitening_does_not_change_the_likelihood():
 
 @pytest.mark.parametrize(("spread", "rtol"), [(0.98, 1e-5), (0.5, 1e-6)])
 def test_float32_products_are_trusted_only_for_large_variances(spread, rtol):
-    X = (planted((2000, 100), 50 * spread ** np.arange(100))[0] + 0.01).astype(np.float32)
+    X = (planted((2000, 170), 50 * spread ** np.arange(100))[0] + 0.01).astype(np.float32)
     wanted = PCA(14, svd_solver="full").fit(X)
     assert_allclose(PCA(14).fit(X).explained_variance_, wanted.explained_variance_, rtol)
 
@@ -169,6 +169,14 @@ def test_lanczos_finds_repeated_and_zero_values(values):
     )
     assert_allclose(axes.values, values[:13], atol=1e-12)
     assert_allclose(axes.vectors @ axes.vectors.T, np.eye(13), atol=1e-12)
+
+
+def test_fraction_of_a_wide_table_and_constant_columns_of_a_tall_one():
+    digits = load_digits().data
+    for X, wanted in (digits[:40], 0.9), (digits, 0.9), (digits, 5), (digits, None):
+        ours, theirs = PCA(wanted).fit(X), decomposition.PCA(wanted, svd_solver="full").fit(X)
+        assert_same_fit(ours, theirs, [*ATTRIBUTES[1:], "noise_variance_"])
+        assert_allclose(ours.transform(X), theirs.transform(X), atol=1e-7)
 
 
 @pytest.mark.parametrize("shape", [(2000, 9000), (9000, 2000)])

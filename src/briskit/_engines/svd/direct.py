@@ -62,7 +62,8 @@ def gram_axes(table: Table, count: int, share: float | None = None) -> Axes:
     n_believed = _count_believed(squares)
     if share is not None:  # with one to spare, in case rounding moves the caller's count
         count = min(count, 2 + int(np.count_nonzero(squares.cumsum() <= share * gram.trace())))
-    if X.shape[0] >= X.shape[1] and n_believed >= min(count, np.count_nonzero(gram.diagonal())):
+    n_varying = int(np.count_nonzero(gram.diagonal()))
+    if X.shape[0] >= X.shape[1] and n_believed >= min(count, n_varying):
         return oriented(Axes(np.sqrt(squares[:count]), basis[:, :count].T.copy()))
     matrix = table.matrix()
     if n_believed < count and len(squares) < short:
