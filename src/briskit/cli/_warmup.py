@@ -112,8 +112,9 @@ def _use_estimator(cls: type, settings: _Settings) -> None:
 
 
 def _use_function(function: Callable[..., Any], settings: _Settings) -> None:
-    takes_matrix = "X" in inspect.signature(function).parameters
-    for inputs in _inputs(_DENSE_FORMS + _SPARSE_FORMS if takes_matrix else _DENSE_FORMS[:1]):
+    forms = _DENSE_FORMS if "X" in inspect.signature(function).parameters else _DENSE_FORMS[:1]
+    takes_sparse = "sparse matrix" in (function.__doc__ or "")  # functions have no tags
+    for inputs in _inputs(forms + (_SPARSE_FORMS if takes_sparse else ())):
         _call(function, _REQUIRED | inputs, **settings)
 
 
