@@ -25,7 +25,8 @@ _BELIEVED, _BELIEVED_IN_FLOAT32 = 1e-6, 1e-4
 _LEAST_UNMEASURED = 1e-4
 _GRAM_ERROR, _ROUNDING_SQUARED = 1e-14, 1e-29
 _WIDEST_FUSED_PASS, _NARROWEST_FLOAT32 = 1024, 160
-_LEAST_THREADED_SIDE = 700
+# Below this, the spinning of idle BLAS threads afterwards costs more than they save.
+_LEAST_THREADED_SIDE = 1200
 
 
 def leading_eigenpairs(gram: Array, count: int) -> tuple[Array, Array]:
