@@ -9,6 +9,8 @@ from sklearn.exceptions import ConvergenceWarning
 
 from briskit.decomposition import FactorAnalysis
 
+pytestmark = pytest.mark.usefixtures("quick_references")
+
 
 def planted(n_rows, n_columns, n_factors=3):
     """Return rows in which each column loads on one factor, the loadings and the noise."""

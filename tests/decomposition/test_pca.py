@@ -18,6 +18,8 @@ from briskit._engines.svd.matrix import Table
 from briskit.decomposition import PCA, TruncatedSVD
 from briskit.model_selection import GridSearchCV
 
+pytestmark = pytest.mark.usefixtures("quick_references")
+
 SOLVERS = ["auto", "covariance_eigh", "full", "arpack", "randomized", "gradient_ascent"]
 ATTRIBUTES = ["components_", "explained_variance_", "explained_variance_ratio_", "singular_values_"]
 
