@@ -78,7 +78,7 @@ def _threshold(X: Array, columns: Array, coding: Coding, codes: Array) -> None:
         block = np.matmul(X[rows], columns, out=codes[rows])
         block -= block.clip(-np.inf if coding.positive else -coding.alpha, coding.alpha)
 
-    cuts = blocks(len(X), _VALUES_PER_TASK // codes.shape[1] + 64)
+    cuts = blocks(len(X), 8 * _VALUES_PER_TASK // codes.shape[1] + 64)
     run_tasks(shrink, cuts, seconds=1e-9 * codes.size * (1 + X.shape[1] / 30))
 
 

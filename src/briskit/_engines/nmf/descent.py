@@ -5,21 +5,30 @@ each factor goes on past its update for as long as that lowers the objective (An
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from briskit._engines.nmf.losses import squared_loss
 from briskit._engines.nmf.problem import Factors, Goal, Penalty, stored_values
-from briskit._engines.nmf.sweeps import LANES, Sweeps, in_tiles, new_scratch, sweep_rows
+from briskit._engines.nmf.sweeps import (
+    LANES,
+    Sweeps,
+    in_tiles,
+    new_scratch,
+    sweep_in_passing,
+    sweep_rows,
+)
 from briskit._engines.svd.matrix import Matrix
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.threads import blocks, run_tasks
 
 _MOST_SWEEPS, _SWEEP_SHARE = 12, 0.05
 _SPARSE_COST, _PRODUCTS_PER_CALL = 4, 3e5
-_BLOCK_VALUES, _FEWEST_ROWS = 1 << 16, 4 * LANES
-_USUAL_TASKS, _SHORTEST_TASK, _LONGEST_TASK = 8, 1.5e-4, 0.02
+# Up to this many multiplications, OpenBLAS does not stop to repack the operands.
+_SMALL_PRODUCT, _BLOCK_ROWS = 10**6, 8 * LANES
+_USUAL_TASKS, _SHORTEST_TASK, _LONGEST_TASK = 8, 3e-4, 0.02
 _LEAST_FLOAT32_VALUES, _FLOAT32_RANGE = 1 << 18, 1e10
 _OBJECTIVE_NOISE, _FLOAT32_OBJECTIVE_NOISE, _FLOAT32_GRADIENT_NOISE = 1e-13, 1e-8, 3e-6
 
@@ -38,51 +47,45 @@ class _Factor:
 
     def update(self, gram: Array, cross: Array, momentum: float) -> None:
         """Descend, given the other factor's Gram matrix and its product with X."""
-        self._sweep(gram, momentum, lambda rows: cross[rows], 0)
+        sweeps, cross = self._sweeps(gram, momentum), np.ascontiguousarray(cross, float)
+        self._run(lambda rows, *state: sweep_rows(sweeps, cross[rows], *state), 0)
 
-    def update_in_passing(
-        self, other: "_Factor", X: Array, momentum: float, *, is_rough: bool
-    ) -> Array:
-        """Descend, and return the product of the result with X, which is read only once."""
-        right = other.values.astype(np.float32) if is_rough else other.values
-        return self._sweep(other.gram, momentum, lambda rows: X[rows] @ right, X.shape[1], X).T
+    def update_in_passing(self, other: "_Factor", X: Array, momentum: float) -> Array:
+        """Descend, and return the product of the result with a float32 X, which is read once."""
+        sweeps, right = self._sweeps(other.gram, momentum), other.values.astype(np.float32)
+        (width, k), products = right.shape, {}
+        block_rows = min(_SMALL_PRODUCT // right.size // LANES * LANES or _BLOCK_ROWS, _BLOCK_ROWS)
 
-    def _sweep(
-        self,
-        gram: Array,
-        momentum: float,
-        cross_of: Callable[[slice], Array],
-        width: int,
-        X: Array | None = None,
-    ) -> Array:
-        k, n_rows = self._count, len(self.values)
+        def sweep_cut(rows: slice, *state: Array) -> tuple[float, float, int]:
+            product = products[rows.start] = np.zeros((k, width), np.float32)
+            room = np.empty(block_rows * k, np.float32), np.empty((block_rows, k))
+            return sweep_in_passing(sweeps, X[rows], right, room, product, *state)
+
+        self._run(sweep_cut, width)
+        return np.sum([products[start] for start in sorted(products)], axis=0, dtype=float).T
+
+    def _sweeps(self, gram: Array, momentum: float) -> Sweeps:
         gram = gram.take(self.order, 0).take(self.order, 1)
-        gram.flat[:: k + 1] += self.penalty.l2
+        if self.penalty.l2:
+            gram.flat[:: self._count + 1] += self.penalty.l2
         order = self.order.view(np.uintp)
-        sweeps = Sweeps(gram, order, self.penalty.l1, self.max_sweeps, self.share, momentum)
-        block_rows = _whole_tiles(max(_FEWEST_ROWS, _BLOCK_VALUES // (width + 3 * k)))
+        return Sweeps(gram, order, self.penalty.l1, self.max_sweeps, self.share, momentum)
 
-        def sweep_cut(cut: slice) -> Array:
-            sums, scratch = np.zeros((k + 1, k + width + 3)), new_scratch(k)
-            for start in range(cut.start, cut.stop, block_rows):
-                rows = slice(start, min(start + block_rows, cut.stop))
-                cross, values = cross_of(rows), self.values[rows]
-                found = self._found[start // LANES :]
-                sums[k, :3] += sweep_rows(sweeps, frozen(cross, float), values, found, scratch)
-                sums[:k, :k] += values.T @ values
-                if X is not None:
-                    sums[:k, k:-3] += values.astype(cross.dtype, copy=False).T @ X[rows]
-            return sums
+    def _run(self, sweep: Callable[..., tuple[float, float, int]], width: int) -> None:
+        n_rows, k = self.values.shape
 
-        seconds = 1e-9 * n_rows * k * (2 + (2 * width + k * min(self.max_sweeps, 30)) / 30)
+        def sweep_cut(rows: slice) -> tuple[Any, ...]:
+            values = self.values[rows]
+            measures = sweep(rows, values, self._found[rows.start // LANES :], new_scratch(k))
+            return *measures, values.T @ values
+
+        seconds = 1e-9 * n_rows * k * (1.5 + (width + k * min(self.max_sweeps, 30)) / 40)
         n_tasks = max(min(_USUAL_TASKS, seconds / _SHORTEST_TASK), seconds / _LONGEST_TASK, 1)
         n_tasks = 1 << (int(n_tasks).bit_length() - 1)
         cuts = blocks(n_rows, _whole_tiles(-(-n_rows // n_tasks)))
-        sums, *others = run_tasks(sweep_cut, cuts, seconds=seconds)
-        for part in others:
-            sums += part
-        self.gram, (self.violation, self.objective, self.n_unfinished) = sums[:k, :k], sums[k, :3]
-        return sums[:k, k:-3]
+        parts = run_tasks(sweep_cut, cuts, seconds=seconds)
+        sums = map(sum, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
+        self.violation, self.objective, self.n_unfinished, self.gram = sums
 
     def cost(self) -> float:
         """Return the penalty."""
@@ -125,21 +128,19 @@ def descend(
     W, Ht = (_Factor(*pair, X) for pair in zip(start, penalties, strict=True))
     matrix, momentum, first, n_iterations = Matrix(X), _Momentum(), 0.0, 0
     long, short, tall = (W, Ht, X) if matrix.is_tall else (Ht, W, X.T)
-    rough = np.ascontiguousarray(tall, np.float32) if _suits_float32(X, start) else None
-    is_converged = False
+    rough = frozen(tall, np.float32) if _suits_float32(X, start) else None
+    products, is_converged = partial(_product, matrix), False
     while not is_converged and n_iterations < goal.max_iter:
         n_iterations += 1
         if n_iterations == goal.max_iter:
             rough, momentum.share = None, 0.0
         if shuffler is not None:
             W.order, Ht.order = (shuffler.permutation(len(W.gram)) for _ in range(2))
-        if matrix.is_dense:
-            cross = long.update_in_passing(
-                short, tall if rough is None else rough, momentum.share, is_rough=rough is not None
-            )
+        if rough is not None:
+            cross = long.update_in_passing(short, rough, momentum.share)
         else:
-            long.update(short.gram, matrix.expand(short.values), momentum.share)
-            cross = (matrix.transposed_times if matrix.is_tall else matrix.times)(long.values)
+            long.update(short.gram, products(short.values, matrix.is_tall), momentum.share)
+            cross = products(long.values, not matrix.is_tall)
         short.update(long.gram, cross, momentum.share)
         violation = W.violation + Ht.violation
         noise = _OBJECTIVE_NOISE if rough is None else _FLOAT32_OBJECTIVE_NOISE
@@ -151,7 +152,7 @@ def descend(
         ):
             rough, is_converged = None, False
         advance(1)
-    cross = matrix.times(Ht.values)
+    cross = products(Ht.values, True)
     W.max_sweeps, W.share = _MOST_SWEEPS, _SWEEP_SHARE**2
     W.update(Ht.gram, cross, 0.0)
     loss = squared_loss(X, W.values, Ht.values, cross, np.vdot(W.gram, Ht.gram))
@@ -166,9 +167,14 @@ def descend_rows(
     W.max_sweeps, W.share = goal
     if shuffler is not None:
         shuffler.shuffle(W.order)
-    is_small = isinstance(X, np.ndarray) and X.size < _BLOCK_VALUES
-    W.update(Ht.T @ Ht, X @ Ht if is_small else Matrix(X).times(Ht), 0.0)
+    W.update(Ht.T @ Ht, _product(Matrix(X), Ht, True), 0.0)
     return W.values, W.n_unfinished == 0
+
+
+def _product(matrix: Matrix, right: Array, is_upright: bool) -> Array:
+    if matrix.is_dense and matrix.X.size * right.shape[1] < _SMALL_PRODUCT:
+        return (matrix.X if is_upright else matrix.X.T) @ right
+    return matrix.times(right) if is_upright else matrix.transposed_times(right)
 
 
 def _whole_tiles(n_rows: int) -> int:

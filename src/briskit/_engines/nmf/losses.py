@@ -13,7 +13,7 @@ from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import as_index, kernel
 from briskit._runtime.threads import blocks, run_tasks
 
-_TILE_VALUES, _TILE_ROWS, _ENTRIES_PER_TASK = 1 << 15, 128, 1 << 15
+_TILE_VALUES, _TILE_ROWS, _ENTRIES_PER_TASK = 1 << 17, 256, 1 << 15
 _ENTRIES_AHEAD = 12
 _LEAST_MODEL = 1e-30
 # Below this share of the squares of X, an error found from products has lost too many digits.
@@ -48,7 +48,7 @@ class Divergence:
             return blocks(
                 n_rows, _ENTRIES_PER_TASK * n_rows // n_entries
             ), 3e-10 * count * n_entries
-        step = max(min(_TILE_ROWS, 8 + n_rows // 8), _TILE_VALUES // n_columns)
+        step = max(min(_TILE_ROWS, 8 + n_rows // 4), _TILE_VALUES // n_columns)
         return blocks(n_rows, step), 1e-9 * n_rows * n_columns * (1 + count / 20)
 
     def pulls(self, rows: slice, left: Array, right: Array) -> tuple[Array, Array | None]:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from briskit._primitives.gemm import AS_IS, gemm
 from briskit._primitives.vectors import (
     Vector,
     count_lanes,
@@ -64,7 +65,7 @@ def sweep_rows(
     for first in range(0, len(factor), LANES):
         rows = factor[first : first + LANES]
         _stage(order, rows, 0.0, tile)
-        _stage(order, cross[first : first + LANES], sweeps.l1, pulls)
+        _stage(order, cross[first : first + len(rows)], sweeps.l1, pulls)
         is_open = lane_numbers(LANES) < len(rows)
         goals = values = repeat(0.0, LANES)
         for sweep in range(sweeps.max_sweeps):
@@ -85,6 +86,39 @@ def sweep_rows(
         for i in range(len(rows)):
             for t in range(len(order)):
                 rows[i, t] = onward[t, i]
+    return violation, objective, n_unfinished
+
+
+@kernel
+def sweep_in_passing(
+    sweeps: Sweeps,
+    X: Array,
+    right: Array,
+    room: tuple[Array, Array],
+    product: Array,
+    factor: Array,
+    found: Array,
+    scratch: Array,
+) -> tuple[float, float, int]:
+    """Do as ``sweep_rows`` with ``X @ right``, and add ``factor.T @ X`` to ``product``."""
+    (width, k), (rough, cross) = right.shape, room
+    violation, objective, n_unfinished = 0.0, 0.0, 0
+    for first in range(0, len(X), len(cross)):
+        block, rows = X[first : first + len(cross)], factor[first : first + len(cross)]
+        n_rows = len(rows)
+        gemm((n_rows, k, width), (block, width, AS_IS), (right, k, AS_IS), (rough, k, 0.0))
+        for i in range(n_rows):
+            for t in range(k):
+                cross[i, t] = rough[np.uintp(i * k + t)]
+        more = sweep_rows(sweeps, cross, rows, found[first // LANES :], scratch)
+        violation, objective = violation + more[0], objective + more[1]
+        n_unfinished += more[2]
+        for t in range(k):
+            for i in range(n_rows):
+                rough[np.uintp(t * n_rows + i)] = rows[i, t]
+        gemm(
+            (k, width, n_rows), (rough, n_rows, AS_IS), (block, width, AS_IS), (product, width, 1.0)
+        )
     return violation, objective, n_unfinished
 
 
