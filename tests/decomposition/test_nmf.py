@@ -101,7 +101,7 @@ def test_units_only_scale_the_factors(beta, scale):
 @pytest.mark.parametrize("settings", [{}, {"solver": "mu"}, {"solver": "mu", "beta_loss": 1}])
 def test_empty_rows_and_spare_components_are_harmless(form, settings):
     for X in np.zeros((4, 3)), np.outer([1.0, 0, 2, 3], [1, 0, 2]):
-        model = NMF(3, random_state=0, **settings)
+        model = NMF(3, tol=0, random_state=0, **settings)
         np.testing.assert_allclose(
             model.inverse_transform(model.fit_transform(form(X))), X, atol=0.02
         )

@@ -94,6 +94,13 @@ def test_transform_is_the_update_in_logarithms_even_for_unseen_words(prior, dtyp
     np.testing.assert_allclose(got, wanted, rtol=1e-9 if dtype == "f8" else 1e-5)
 
 
+def test_a_faded_topic_takes_a_word_that_no_other_has():
+    model = LatentDirichletAllocation(2, doc_topic_prior=1e-3, max_iter=0).fit([[1, 1]])
+    model.exp_dirichlet_component_ = np.array([[1, 1e-120], [1e-120, 1]])
+    weights = model.set_params(mean_change_tol=0).transform([[1000, 0.012]], normalize=False)
+    np.testing.assert_allclose(weights, [[1000.001, 0.013]])
+
+
 def test_priors_of_zero_and_empty_documents_give_distributions():
     X = np.r_[corpus()[0], np.zeros((1, 50))]
     for counts, prior in (X, 0), (X, None), (0 * X, None):

@@ -84,7 +84,7 @@ class _Factor:
         n_tasks = 1 << (int(n_tasks).bit_length() - 1)
         cuts = blocks(n_rows, _whole_tiles(-(-n_rows // n_tasks)))
         parts = run_tasks(sweep_cut, cuts, seconds=seconds)
-        sums = map(sum, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
+        sums: Any = map(sum, zip(*parts, strict=True)) if len(parts) > 1 else parts[0]
         self.violation, self.objective, self.n_unfinished, self.gram = sums
 
     def cost(self) -> float:

@@ -13,11 +13,13 @@ from briskit._engines.sparse_lines import Lines, lines_of
 from briskit._primitives.digamma import digamma
 from briskit._primitives.elementary import exp
 from briskit._primitives.vectors import (
+    Vector,
     lane_numbers,
     largest_lane,
     load,
     multiply_add,
     repeat,
+    smallest_lane,
     store,
     sum_lanes,
     where,
@@ -29,7 +31,9 @@ from briskit._runtime.threads import blocks, run_tasks
 LANES = 8
 LEAST_LOG_ODDS = -300.0
 """So that the product of two odds is still a normal number."""
-_PAIR, _SPAN = 2 * LANES, 4 * LANES
+_SPAN = 4 * LANES
+# A topic with fainter odds is lost in the rounding of any overlap above the second number.
+_FAINT_ODDS, _SAFE_OVERLAP = 1e-30, 1e-12
 _SECONDS_PER_PRODUCT = 3e-9
 _SECONDS_PER_TASK = 2e-3
 
@@ -97,7 +101,9 @@ def infer(batch: Batch, word_odds: Array, start: Array, inference: Inference) ->
     found = Posterior(weights, np.empty_like(weights), np.empty_like(weights), np.empty(n_entries))
 
     def infer_rows(rows: slice) -> None:
-        scratch = aligned_empty(((k + 3) * longest + 2 * weights.shape[1],), np.float64)
+        width = weights.shape[1]
+        scratch = aligned_empty(((k + 2) * longest + (2 + LANES) * width,), np.float64)
+        scratch[: 2 * width] = 0
         _infer(batch.lines, rows.start, rows.stop, word_odds, k, inference, scratch, found)
 
     seconds = _SECONDS_PER_PRODUCT * k * (n_entries + 50 * n_documents)
@@ -131,20 +137,21 @@ def _infer(
     found: Posterior,
 ) -> None:
     width = word_odds.shape[1]
-    odds, pulls, tile = scratch[:width], scratch[width : 2 * width], scratch[2 * width :]
-    for t in range(width):
-        pulls[t] = 0.0
+    odds, pulls = scratch[:width], scratch[width : 2 * width]
+    sums, room = scratch[2 * width : (2 + LANES) * width], scratch[(2 + LANES) * width :]
+    span_size = (n_topics + 2) * _SPAN
     for document in range(first, stop):
         start, end = lines.starts[document], lines.starts[document + 1]
-        length = _stage(
-            lines.positions[start:end], lines.values[start:end], word_odds, n_topics, tile
-        )
+        tile = room[: (end - start + _SPAN - 1) // _SPAN * span_size]
+        _stage(lines.positions[start:end], lines.values[start:end], word_odds, n_topics, tile)
         weights, n_updates, change = found.weights[document], as_index(0), np.inf
         while True:
             for t in range(0, width, LANES):
                 store(odds, t, digamma(load(weights, t, LANES)))
             logs_to_odds(odds, n_topics)
-            _share_words(tile, length, odds[:n_topics], pulls)
+            for faint in _FAINT_ODDS, 0.0:
+                if _share_words(tile, odds[:n_topics], faint, sums, pulls):
+                    break
             if n_updates == inference.max_updates or change < inference.mean_change * n_topics:
                 break
             changes = repeat(0.0, LANES)
@@ -157,39 +164,54 @@ def _infer(
         for t in range(width):
             found.odds[document, t], found.word_counts[document, t] = odds[t], odds[t] * pulls[t]
         for j in range(end - start):
-            found.overlaps[start + j] = tile[(n_topics + 1) * length + j]
+            found.overlaps[start + j] = tile[(j // _SPAN + 1) * span_size - _SPAN + j % _SPAN]
 
 
 @kernel(inner=True)
-def _stage(words: Array, counts: Array, word_odds: Array, n_topics: int, tile: Array) -> int:
-    """Lay out a line of odds for each topic, and one of counts. Return their padded length."""
-    length = (len(words) + _SPAN - 1) // _SPAN * _SPAN
-    for t in range(n_topics + 1 if length else 0):
-        store(tile, (t + 1) * length - _SPAN, repeat(1.0 if t < n_topics else 0.0, _SPAN))
+def _stage(words: Array, counts: Array, word_odds: Array, n_topics: int, tile: Array) -> None:
+    """For each span of words, lay out lines for the topics, the counts and the overlaps."""
+    span_size = (n_topics + 2) * _SPAN
+    for t in range(n_topics + 1 if len(words) else 0):
+        store(tile, len(tile) - span_size + t * _SPAN, repeat(1.0 if t < n_topics else 0.0, _SPAN))
     for j in range(len(words)):
-        row = word_odds[words[j]]
+        row, at = word_odds[words[j]], j // _SPAN * span_size + j % _SPAN
         for t in range(n_topics):
-            tile[np.uintp(t * length + j)] = row[t]
-        tile[n_topics * length + j] = counts[j]
-    return length
+            tile[np.uintp(at + t * _SPAN)] = row[t]
+        tile[at + n_topics * _SPAN] = counts[j]
 
 
 @kernel(inner=True)
-def _share_words(tile: Array, length: int, odds: Array, pulls: Array) -> None:
-    """Sum each topic's line, weighted by count over overlap. Those follow the tile's counts."""
-    counts = len(odds) * length
-    overlaps, ratios = counts + length, counts + 2 * length
-    for j in range(0, length, _SPAN):
-        overlap = repeat(0.0, _SPAN)
-        for t in range(len(odds)):
-            overlap = multiply_add(load(tile, t * length + j, _SPAN), odds[t], overlap)
-        store(tile, overlaps + j, overlap)
-        store(tile, ratios + j, load(tile, counts + j, _SPAN) / overlap)
-    for t in range(0, len(odds), 2):
-        other = min(t + 1, len(odds) - 1)
-        first = second = repeat(0.0, _PAIR)
-        for j in range(0, length, _PAIR):
-            ratio = load(tile, ratios + j, first)
-            first = multiply_add(load(tile, t * length + j, first), ratio, first)
-            second = multiply_add(load(tile, other * length + j, first), ratio, second)
-        pulls[t], pulls[other] = sum_lanes(first), sum_lanes(second)
+def _share_words(tile: Array, odds: Array, faint: float, sums: Array, pulls: Array) -> bool:
+    """Sum each topic's lines, weighted by count over overlap, passing over the faint topics.
+
+    Return whether that was safe.
+    """
+    n_topics, least = len(odds), repeat(np.inf, _SPAN)
+    for t in range(n_topics):
+        store(sums, t * LANES, repeat(0.0, LANES))
+    for span in range(0, len(tile), (n_topics + 2) * _SPAN):
+        overlap, counts = repeat(0.0, _SPAN), span + n_topics * _SPAN
+        for t in range(n_topics):
+            if odds[t] > faint:
+                overlap = multiply_add(load(tile, span + t * _SPAN, _SPAN), odds[t], overlap)
+        store(tile, counts + _SPAN, overlap)
+        least = min(least, overlap)
+        r0, r1 = _ratios(tile, counts), _ratios(tile, counts + LANES)
+        r2, r3 = _ratios(tile, counts + 2 * LANES), _ratios(tile, counts + 3 * LANES)
+        for t in range(n_topics):
+            if odds[t] > faint:
+                at = span + t * _SPAN
+                total = multiply_add(load(tile, at, LANES), r0, load(sums, t * LANES, LANES))
+                total = multiply_add(load(tile, at + LANES, LANES), r1, total)
+                total = multiply_add(load(tile, at + 2 * LANES, LANES), r2, total)
+                store(sums, t * LANES, multiply_add(load(tile, at + 3 * LANES, LANES), r3, total))
+    n_faint = 0
+    for t in range(n_topics):
+        pulls[t] = sum_lanes(load(sums, t * LANES, LANES)) if odds[t] > faint else 0.0
+        n_faint += odds[t] <= faint
+    return n_faint == 0 or smallest_lane(least) > _SAFE_OVERLAP
+
+
+@kernel(inline=True)
+def _ratios(tile: Array, counts: int) -> Vector:
+    return load(tile, counts, LANES) / load(tile, counts + _SPAN, LANES)
