@@ -105,6 +105,23 @@ def test_one_row_is_read_by_the_training_tables_conventions():
     assert model.predict(rows).tolist() == [True, False, False]
 
 
+@pytest.mark.parametrize(
+    ("unit", "cell"), [("", "5k"), (" kg", "5 lb"), ("k", "5000"), ("k", 5000)]
+)
+def test_new_rows_in_another_unit_are_refused(unit, cell):
+    frame = houses().assign(area=lambda f: f.area.astype(str) + unit)
+    model = TableModel(LinearSVC(), scaling="standard").fit(frame, "sold")
+    assert len(model.predict(frame[:1])) == 1
+    with pytest.raises(TableError, match=f"'area'.*'{cell}'"):
+        model.predict(frame[:1].assign(area=cell))
+
+
+def test_known_category_is_not_taken_for_a_row_of_averages():
+    frame = houses().assign(rating=["Average"] * 10 + ["Good"] * 90)
+    model = TableModel(LinearSVC(), scaling="standard").fit(frame, "sold")
+    assert len(model.predict(frame[9:])) == 91
+
+
 def test_cluster_finds_planted_groups():
     X, truth = make_blobs([90, 60, 30, 20], 3, cluster_std=0.4, random_state=2)
     result = cluster(pd.DataFrame(X * [1, 1e6, 1e-3], columns=list("abc")))

@@ -1,6 +1,8 @@
 """A table as people save it is understood as its clean twin is, or refused with the cause."""
 
 import os
+from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +23,9 @@ def read(path, target, **options):
 
 
 def assert_same(got, wanted):
-    assert got.columns == wanted.columns
+    assert {
+        name: replace(column, unit="") for name, column in got.columns.items()
+    } == wanted.columns
     np.testing.assert_array_equal(got.values, wanted.values)
     np.testing.assert_equal(got.target, wanted.target)
 
@@ -113,6 +117,7 @@ def test_encoding_can_be_named(saved):
         "%B %d, %Y",
         "%Y年%m月%d日",
         "%Y-%m-%dT%H:%M:%SZ",
+        "%Y-%m-%d %H:%M:%S+00",
     ],
 )
 def test_spellings_of_dates(form):
@@ -133,6 +138,10 @@ def test_spellings_of_dates(form):
             None,
             [-12.5, -3, 12, 1e3, np.nan, np.nan],
         ),
+        (["0", "5k", "7k"], None, [0, 5, 7]),
+        (["1", "na", "NAN", "Null", "n.a.", "2"], None, [1, np.nan, np.nan, np.nan, np.nan, 2]),
+        ([950, 1.234, "?"], None, [950, 1.234, np.nan]),
+        ([1.234, "2,5", Decimal("3.125")], ",", [1.234, 2.5, 3.125]),
         (["12%", "7,5%"], None, [12, 7.5]),
     ],
 )
@@ -155,6 +164,12 @@ def test_each_column_gets_its_kind():
         comment=None,
         rooms=[" 3 ", "?", "-", "4"] * 25,
         children=["0", "1", "2", "3+"] * 25,
+        tenure=["< 1 year", "1 year", *(f"{n} years" for n in range(2, 10)), "10+ years"] * 9
+        + ["1 year"],
+        style=["1Story", "2Story", "SLvl"] * 33 + ["2.5Fin"],
+        depth=["unknown" if i < 60 else str(i % 30) for i in count],
+        ticked=["1", "", "", "1"] * 25,
+        tags=[["a"], ["a", "b"]] * 50,
         lift=[True, False] * 50,
         floor=pd.array([1, None, 3, 4] * 25, "Int64"),
         on_offer=lambda f: (f.sold == "no").astype(int),
@@ -162,10 +177,14 @@ def test_each_column_gets_its_kind():
     table = understand(frame.set_axis([7] * 100), "Sold", drop=["price"], keep=["later"])
     assert {name: column.reason or column.kind for name, column in table.columns.items()} == {
         **dict.fromkeys(("area", "rooms", "floor", "year", "paid", "later"), "number"),
-        **dict.fromkeys(("city", "lift"), "category"),
+        **dict.fromkeys(("city", "lift", "tags"), "category"),
         **dict.fromkeys(("gapped", "PassengerId"), "row numbers"),
         **dict.fromkeys(("name", "ticket"), "identifiers or free text"),
         "children": "numbers mixed with '3+'",
+        "tenure": "numbers mixed with '< 1 year'",
+        "style": "numbers mixed with 'SLvl'",
+        "depth": "numbers mixed with 'unknown'",
+        "ticked": "one number, or a blank",
         "on_offer": "gives the target away",
         "price": "dropped",
         "country": "constant",
@@ -206,6 +225,43 @@ def test_labels_that_look_alike_are_merged_or_pointed_out():
     table = understand(houses().assign(sold=["s\u00ed", "si\u0301", "no", "No."] * 25), "sold")
     assert table.target.classes == ["No.", "no", "sí"]
     assert table.notes == ["These count as different classes: 'No.', 'no'."]
+
+
+def test_classes_that_are_equal_as_numbers_stay_apart():
+    target = understand(houses().assign(y=["3", "3A", "2A", "10A", "3.0"] * 20), "y").target
+    assert target.classes == ["2A", "3", "3A", "10A"]
+    assert target.values[:5].tolist() == [1, 2, 0, 3, 1]
+
+
+def test_column_whose_ranges_or_blanks_settle_the_class_is_named():
+    frame = houses().assign(
+        score=lambda f: f.area + 200 * (f.sold == "no"),
+        paid=lambda f: f.price.where(f.sold == "yes"),
+    )
+    named = [note.split("'")[1] for note in understand(frame, "sold").notes if "settles" in note]
+    assert named == ["score", "paid"]
+
+
+def test_dates_far_from_today():
+    table = understand(pd.DataFrame({"x": ["1970-01-02", "9999-12-31", "1600-01-01"]}), None)
+    assert table.values[:, 0].tolist() == [1, 2932896, -135140]
+
+
+def test_quoted_line_breaks_and_stray_quotes_lose_no_row(saved):
+    frame = read_table(saved('a,b\r\n"x\r\n""y""",1\r\n"big" one,2\r\n5" disk,3\r\n'))
+    assert frame.to_dict("list") == {"a": ['x\n"y"', "big one", '5" disk'], "b": ["1", "2", "3"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("\na\n1\n\n3\n\n", "Empty rows are passed over: 1."),
+        ("5.1,3.5,setosa\n4.9,3.0,setosa\n", "Line 1 looks like values"),
+    ],
+)
+def test_rows_that_are_not_examples_are_pointed_out(saved, text, note):
+    [only] = read_table(saved(text)).attrs["notes"]
+    assert only.startswith(note)
 
 
 REFUSALS = {
@@ -251,6 +307,13 @@ REFUSALS = {
     "empty file": (b"", "sold", ["empty"]),
     "repeated name": (CSV.replace("area", "price"), "price", ["Two columns"]),
     "short row": (f"{CSV}90,1500,no\n", "sold", ["fewer", "line 102"]),
+    "open quote": (CSV.replace("sold\n", 'sold\nUlm,1,2,"no\n'), "price", ["quote", "line 2 "]),
+    "two open quotes": (f'{CSV}"Ulm,1,2,no\n"Ulm,3,4,no\n', "price", ["quote", "line 102"]),
+    "thousands on most cells": (
+        houses().assign(x=["1.5K", "2K", "3K", "950"] * 25),
+        "sold",
+        ["'K'", "'950'"],
+    ),
     "long row": (f"{CSV}Bonn,1,2,3,no\n", "sold", ["more", "line 102"]),
 }
 

@@ -12,7 +12,11 @@ from briskit._runtime.arrays import Array
 BLANKS = frozenset(
     ("", "?", "NA", "N/A", "n/a", "NaN", "nan", "NULL", "null", "<NA>", "NaT", "\\N")
 ) | {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NAME?", "#NULL!"}
-DASHES = frozenset(("None", "-", "--", "\u2013", "\u2014", "/", "."))
+DASHES = frozenset(("-", "--", "\u2013", "\u2014", "/", ".")) | {
+    form
+    for word in ("none", "null", "nan", "na", "n/a", "n.a.")
+    for form in (word, word.upper(), word.title())
+}
 """Blanks among numbers and dates. Elsewhere they are answers."""
 
 
@@ -44,7 +48,10 @@ class Spellings(NamedTuple):
 
 def spell(cells: pd.Series) -> Spellings:
     """Return a column of any type as text, without the spaces around it."""
-    codes, values = pd.factorize(cells)
+    try:
+        codes, values = pd.factorize(cells)
+    except (TypeError, NotImplementedError):  # lists and records, which Parquet can hold
+        codes, values = pd.factorize(cells.astype(object).map(str, na_action="ignore"))
     texts = [tidy(value) for value in values.tolist()]
     raw = Spellings(str(cells.name), codes, texts)
     return _respell(raw, [None if text in BLANKS else text for text in texts])

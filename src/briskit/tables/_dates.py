@@ -9,12 +9,12 @@ import pandas as pd
 from briskit._runtime.arrays import Array
 from briskit.tables._cells import Spellings, TableError
 
-_TIME = r"(?:[ T,]+(\d\d?:\d\d[\d:.]* ?(?:[AaPp][Mm]|Z|UTC|[-+]\d\d:?\d\d)?))?"
+_TIME = r"(?:[ T,]+(\d\d?:\d\d[\d:.]* ?(?:[AaPp][Mm]|Z|UTC|[-+]\d\d(?::?\d\d)?)?))?"
 _MONTH = r"(?i:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = re.compile(rf"(\d{{4}})[-/.年](\d\d?)[-/.月](\d\d?)日?{_TIME}")
 _YEAR_LAST = re.compile(rf"(\d\d?)([-/.])(\d\d?)\2(\d{{4}}|\d\d){_TIME}")
 _NAMED = re.compile(rf"(?:\d\d?[- ]{_MONTH}[- ]|{_MONTH} \d\d?,? )(?:\d{{4}}|\d\d){_TIME}")
-_EPOCH = pd.Timestamp(0, tz="UTC")
+_EPOCH = pd.Timestamp(0, tz="UTC").as_unit("s")  # nanoseconds span only the years 1677 to 2262
 
 
 def is_date(text: str) -> bool:

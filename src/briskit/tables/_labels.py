@@ -52,6 +52,9 @@ def read_target(cells: pd.Series, task: str | None, mark: str | None) -> tuple[T
             )
         _check_no_total(name, values)
         return Target(str(cells.name), REGRESSION, values, []), is_labelled
+    if column.kind == NUMBER and cells.dtype.kind != "f":
+        firsts, codes = _classes_as_spelled(cells[is_labelled], values)
+        labels = cells[is_labelled].iloc[firsts]
     _check_classes(name, np.bincount(codes))
     classes = labels.tolist() if labels.dtype.kind in "iub" else spell(labels).texts
     if labels.dtype.kind == "f":
@@ -85,9 +88,22 @@ def repeats_target(column: Column, values: Array, target: Target) -> bool:
 
 
 def settles_target(values: Array, target: Target) -> bool:
-    """Return whether each of a column's few values goes with one class only."""
-    table = _cross_table(values, target) if target.task == CLASSIFICATION else None
+    """Return whether a column's few values, or its ranges and blanks, each go with one class."""
+    if target.task != CLASSIFICATION:
+        return False
+    if (table := _cross_table(values, target)) is None:
+        starts = np.sort(pd.Series(values).groupby(target.values).min())
+        ranges = np.where(np.isnan(values), -1, starts.searchsorted(values, "right"))
+        table = _cross_table(ranges, target)
     return table is not None and _settles(table)
+
+
+def _classes_as_spelled(cells: pd.Series, values: Array) -> tuple[Array, Array]:
+    """Return each class's first row, and each row's class. 3 is 3.0, but it is not 03 or 3A."""
+    column = spell(cells)
+    labels = column.spread([re.sub(r"[.,]00?$", "", text) for text in column.texts], "")
+    codes = pd.Series(values).groupby([values, labels]).ngroup().to_numpy()
+    return np.unique(codes, return_index=True)[1], codes
 
 
 def _cross_table(values: Array, target: Target) -> Array | None:

@@ -116,7 +116,7 @@ class TableModel(Estimator):
         self._check_fitted()
         columns = {name: Column(**fields) for name, fields in self.columns_.items()}
         frame = with_tidy_names(frame)
-        check_no_summary(frame)
+        check_no_summary(frame, {text for column in columns.values() for text in column.categories})
         cells = dict(zip(columns, map(frame.get, find_columns(frame, columns)), strict=True))
         if frame.empty:
             raise TableError("The table has column names but no rows to predict.")

@@ -2,9 +2,11 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
 
 from briskit._runtime.arrays import Array
 from briskit.tables._cells import Spellings, TableError
@@ -20,6 +22,7 @@ _GROUPED = {
 }
 _AS_PLAIN = {".": str.maketrans("", "", ",' "), ",": str.maketrans(",", ".", ".' ")}
 _SIGNS = str.maketrans("\u2212\u2019", "-'")
+_MULTIPLIER = re.compile(r"[$€£¥₹]?([kKMB千万亿]|[mb]n|Mio|Mrd|Cr|Lakhs?)[$€£¥₹元]?")
 
 
 class Written(NamedTuple):
@@ -51,25 +54,45 @@ def proven_mark(numbers: Sequence[Written | None]) -> str | None:
     return proven.pop() if len(proven) == 1 else None
 
 
-def read_numbers(column: Spellings, usual_mark: str | None) -> Array:
+def usual_unit(column: Spellings) -> str:
+    """Return the currency or unit of most rows, or of most distinct numbers, or else nothing."""
+    units = pd.Series([getattr(take_apart(text), "unit", None) for text in column.texts])
+    for weights in column.counts, np.ones(len(units)):
+        totals = pd.Series(weights).groupby(units).sum()
+        if len(totals) and totals.idxmax() and 2 * totals.max() > totals.sum():
+            return totals.idxmax()
+    return ""
+
+
+def read_numbers(column: Spellings, usual_mark: str | None, unit: str) -> Array:
     """Return each row's number, or NaN. The usual decimal mark settles what the column does not."""
     column = column.without_dashes()
     numbers = [take_apart(text) for text in column.texts]
     mark = proven_mark(numbers) or usual_mark or _unproven_mark(column, numbers)
-    units = Counter(number.unit for number in numbers if number)
-    # A unit on a few cells only, as in 5k among plain numbers, changes their meaning.
-    allowed = {"", *(unit for unit, count in units.items() if 2 * count > len(numbers))}
+    if not unit and any(number and number.unit for number in numbers):
+        own = usual_unit(column)  # new rows may name a unit that the training rows left unsaid
+        unit = "" if is_multiplier(own) else own
+    allowed = {unit} if is_multiplier(unit) else {unit, ""}
     values = []
     for text, number in zip(column.texts, numbers, strict=True):
-        if not (number and mark in number.marks() and number.unit in allowed):
+        if not (number and mark in number.marks()):
             raise TableError(
                 f"Column {column.name!r} is mostly numbers, but holds {text[:40]!r}. Write each "
                 "cell as a plain number like 1234.5 or leave it empty, or leave the column out."
             )
-        values.append(
-            float(number.sign + number.digits.translate(_AS_PLAIN[mark]) + number.exponent)
-        )
+        value = float(number.sign + number.digits.translate(_AS_PLAIN[mark]) + number.exponent)
+        if number.unit not in allowed and (value or number.unit):
+            raise TableError(
+                f"Column {column.name!r} has numbers {f'in {unit!r}' if unit else 'with no unit'}, "
+                f"but holds {text[:40]!r}. Write them all in that way, or leave the column out."
+            )
+        values.append(value)
     return column.spread(values)
+
+
+def is_multiplier(unit: str) -> bool:
+    """Return whether a number means something else without this unit, as 5k does."""
+    return bool(_MULTIPLIER.fullmatch(unit))
 
 
 def _unproven_mark(column: Spellings, numbers: Sequence[Written | None]) -> str:

@@ -6,6 +6,7 @@ import os
 import re
 import statistics
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -23,6 +24,7 @@ _LIKELY_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "gb18030", "cp1252")
 _SAMPLE_CHARACTERS = 20_000
 _HEADER_WITHIN = 50
 _CHUNK_CELLS = 500_000
+_FRACTION = re.compile(r"-?\d*[.,]\d+")
 _NOTE = re.compile(r"[:\uff1a]|\w [^\W\d]|^[#*(`]")
 
 _Row = tuple[int, Sequence[Any]]
@@ -114,8 +116,25 @@ def _text_rows(content: bytes, encoding: str | None) -> Iterator[_Row]:
     dialect = clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|"])
     delimiter = (dialect and dialect.delimiter) or ","
     check_size(text.count(delimiter), 1)
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    return ((reader.line_num, cells) for cells in reader)
+    return _records(io.StringIO(text, newline=None), delimiter)
+
+
+def _records(lines: io.StringIO, delimiter: str) -> Iterator[_Row]:
+    """Yield each row. Stray quotes are borne, unless they would swallow the lines after them."""
+    parse = partial(csv.reader, delimiter=delimiter, skipinitialspace=True)
+    reader, line, start = parse(lines), 1, 0
+    try:
+        for cells in reader:
+            if reader.line_num > line:
+                lines.seek(start)
+                next(parse(lines, strict=True))
+            yield line, cells
+            line, start = reader.line_num + 1, lines.tell()
+    except csv.Error:
+        raise TableError(
+            f'A quote (") on line {line:,} is not closed at the end of its cell, or the cell has '
+            f"over {csv.field_size_limit():,} characters. Mend or delete that line."
+        ) from None
 
 
 def _names_in(cells: Sequence[Any], keys: set[str]) -> int:
@@ -140,20 +159,41 @@ def _find_header(rows: list[_Row], keys: set[str]) -> int:
 
 
 def _gather(all_rows: Iterable[_Row], keys: set[str], dtype: Any) -> pd.DataFrame:
-    rows = (row for row in all_rows if any(str(cell).strip() for cell in row[1]))
+    gaps: list[int] = []
+    rows = _filled_rows(all_rows, gaps)
     if not (top := list(islice(rows, _HEADER_WITHIN))):
         raise TableError("The file is empty. It needs a row of column names, and rows below that.")
     position = _find_header(top, keys)
     header = top[position][1]
     names = [tidy(cell) or f"Unnamed: {place}" for place, cell in enumerate(header)]
     notes = [f"Lines above the column names are passed over: {position}."] if position else []
+    if 2 * sum(bool(_FRACTION.fullmatch(name)) for name in names) >= len(names):
+        notes.append(
+            f"Line {top[position][0]:,} looks like values, but is taken for the column names. If "
+            "it is an example, add a row of names above it."
+        )
     examples = _examples(chain(top[position + 1 :], rows), header, notes)
     chunks = [pd.DataFrame(columns=range(len(names)), dtype=dtype)]
     while chunk := list(islice(examples, _CHUNK_CELLS // len(names) + 1)):
         chunks.append(pd.DataFrame(chunk, dtype=dtype))
     frame = pd.concat(chunks[1:] or chunks, ignore_index=True).set_axis(names, axis=1)
+    if n_empty := sum(line > top[position][0] for line in gaps):
+        notes.append(f"Empty rows are passed over: {n_empty:,}.")
     frame.attrs["notes"] = notes
     return frame
+
+
+def _filled_rows(rows: Iterable[_Row], gaps: list[int]) -> Iterator[_Row]:
+    """Yield the rows that hold something, and list the lines of the empty ones before them."""
+    empty = []
+    for line, cells in rows:
+        if not any(str(cell).strip() for cell in cells):
+            empty.append(line)
+            continue
+        if empty:
+            gaps += empty
+            empty.clear()
+        yield line, cells
 
 
 def _examples(

@@ -137,12 +137,16 @@ def find_columns(frame: pd.DataFrame, names: Iterable[Hashable]) -> list[str]:
     return list(found.values())
 
 
-def check_no_summary(frame: pd.DataFrame) -> None:
-    """Refuse a table with a row at either end that is labelled as summing up the others."""
+def check_no_summary(frame: pd.DataFrame, known: Collection[str] = ()) -> None:
+    """Refuse a table with a row at either end that is labelled as summing up the others.
+
+    The ``known`` texts are categories, such as a rating of "Average", rather than such labels.
+    """
     if len(frame) > 4 * _SUMMARY_ROWS:
         for name, cells in frame.iloc[[0, *range(-_SUMMARY_ROWS, 0)]].items():
             for cell in cells:
-                if _SUMMARY.fullmatch(tidy(cell)) and (frame[name] == cell).sum() == 1:
+                is_label = _SUMMARY.fullmatch(text := tidy(cell)) and text not in known
+                if is_label and (frame[name] == cell).sum() == 1:
                     raise TableError(
                         f"A row is labelled {cell!r} in column {name!r}. Delete the rows of totals "
                         "and averages."
