@@ -50,6 +50,18 @@ def test_other_metrics(linkage, metric):
     np.testing.assert_allclose(model.linkage_matrix_, wanted, atol=1e-12)
 
 
+@pytest.mark.parametrize("linkage", ["single", "complete", "average"])
+@pytest.mark.parametrize(("n_rows", "is_connected"), [(60, False), (60, True), (1100, False)])
+def test_given_distances_may_be_negative(linkage, n_rows, is_connected):
+    distances = pdist(blobs(n_rows, 5))
+    graph = np.ones((n_rows, n_rows)) if is_connected else None
+    model = AgglomerativeClustering(linkage=linkage, metric="precomputed", connectivity=graph)
+    model.fit(squareform(distances) - 5)
+    wanted = hierarchy.linkage(distances, linkage)[:, 2] - 5
+    assert wanted.min() < -1
+    np.testing.assert_allclose(model.distances_, wanted, atol=1e-12)
+
+
 AWKWARD = {
     "copies": np.random.default_rng(0).integers(0, 3, (1300, 3)).astype(float),
     "all equal": np.ones((1300, 2)),

@@ -88,6 +88,7 @@ class AgglomerativeClustering(_Hierarchy):
 
     n_connected_components_: int
 
+    _takes_negative_distances = True  # 1 - cosine_similarity(X) has some, by rounding
     _rules: ClassVar[Mapping[str, Rule]] = {
         **_Hierarchy._rules,
         "memory": NONE | instance_of(str, "a folder") | _MEMORY,
@@ -124,7 +125,7 @@ class AgglomerativeClustering(_Hierarchy):
         Parameters
         ----------
         X : array-like of shape (n_samples, n_features)
-            The rows, or with "precomputed" the distances between them.
+            The rows, or with "precomputed" the distances between them, which may be negative.
         y : None
             Not used.
 

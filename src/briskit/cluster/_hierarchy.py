@@ -21,6 +21,7 @@ class _Hierarchy(ClusterMixin, Estimator):
     distance_threshold: float | None
     metric: Any
 
+    _takes_negative_distances: ClassVar[bool] = False
     _rules: ClassVar[Mapping[str, Rule]] = {
         "n_clusters": integer(1) | NONE,
         "distance_threshold": real(0, ends="[)") | NONE,
@@ -33,7 +34,8 @@ class _Hierarchy(ClusterMixin, Estimator):
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
-        tags.input_tags.pairwise = tags.input_tags.positive_only = self.metric == "precomputed"
+        tags.input_tags.pairwise = is_given = self.metric == "precomputed"
+        tags.input_tags.positive_only = is_given and not self._takes_negative_distances
         return tags
 
     def _check_rows(self, X: Any) -> Array:
@@ -49,7 +51,8 @@ class _Hierarchy(ClusterMixin, Estimator):
                 f"of n_clusters={self.n_clusters}."
             )
         if self.metric == "precomputed":
-            check_square_distances(X)
+            is_signed = self._takes_negative_distances  # then only the shape matters
+            check_square_distances(np.broadcast_to(0.0, X.shape) if is_signed else X)
         return X
 
     def _cut(self, linkage_matrix: Array) -> None:
