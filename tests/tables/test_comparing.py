@@ -16,6 +16,7 @@ from briskit import tables
 from briskit.svm import LinearSVC
 from briskit.tables import TableError, TableModel, _compare, cluster, compare, predict
 from briskit.tables._families import FAMILIES
+from briskit.tables._writing import csv_text, with_clusters
 from tests.tables.helpers import houses, with_cell
 
 
@@ -120,6 +121,15 @@ def test_known_category_is_not_taken_for_a_row_of_averages():
     frame = houses().assign(rating=["Average"] * 10 + ["Good"] * 90)
     model = TableModel(LinearSVC(), scaling="standard").fit(frame, "sold")
     assert len(model.predict(frame[9:])) == 91
+
+
+def test_spreadsheets_whole_numbers_are_written_back_whole(tmp_path):
+    frame = pd.DataFrame({"code": [1001, None, 1003, 1004], "size": [1.5, 2, 20, 1e30]})
+    frame.to_excel(tmp_path / "a.xlsx", index=False)
+    frame = tables.read_table(tmp_path / "a.xlsx")
+    lines = csv_text(with_clusters(frame, cluster(frame))).splitlines()[1:]
+    cells = [line.rpartition(",")[0] for line in lines]
+    assert cells == ["1001,1.5", ",2.0", "1003,20.0", "1004,1e+30"]
 
 
 def test_cluster_finds_planted_groups():

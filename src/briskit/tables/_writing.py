@@ -79,6 +79,8 @@ def with_clusters(frame: pd.DataFrame, clustering: Clustering) -> pd.DataFrame:
     name = "cluster"
     while name in frame:
         name = f"new_{name}"
+    # A spreadsheet holds whole numbers as floats, and the identifier 1001 is not 1001.0.
+    frame = frame.convert_dtypes()
     return frame.assign(**{name: clustering.labels.to_numpy()})
 
 
