@@ -1,3 +1,5 @@
+import numpy as np
+
 NEEDS = {}
 NEEDS["LatentDirichletAllocation"] = {"settings": {"max_iter": 2}, "large_rows": 500}
 # By default PCA keeps one component fewer of sparse input, as scikit-learn's does.
@@ -22,4 +24,13 @@ CHECKS_BY_WIDTH = {
     "transformer_general transformer_preserve_dtypes",
     4: "n_features_in_after_fitting positive_only_tag_during_fit",
     10: "dtype_object fit2d_1sample",
+}
+NEEDS["SparseCoder"] = {
+    "settings": {"dictionary": np.random.default_rng(0).normal(size=(7, 5))},
+    "only_width": 5,
+    "expected_failed_checks": {
+        f"check_{name}": f"test_sparse_coding.py runs it with atoms of {width} columns"
+        for width, names in CHECKS_BY_WIDTH.items()
+        for name in names.split()
+    },
 }

@@ -3,8 +3,7 @@ import pytest
 from sklearn import decomposition as theirs
 from sklearn.utils import estimator_checks
 
-from briskit.decomposition import DictionaryLearning
-from briskit.decomposition._sparse_coder import SparseCoder
+from briskit.decomposition import DictionaryLearning, SparseCoder
 from tests.decomposition.needs import CHECKS_BY_WIDTH
 
 METHODS = ["omp", "lars", "lasso_lars", "lasso_cd", "threshold"]

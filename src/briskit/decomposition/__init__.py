@@ -6,6 +6,7 @@ from briskit.decomposition._factor_analysis import FactorAnalysis
 from briskit.decomposition._fastica import FastICA
 from briskit.decomposition._nmf import NMF
 from briskit.decomposition._pca import PCA
+from briskit.decomposition._sparse_coder import SparseCoder
 from briskit.decomposition._topics import LatentDirichletAllocation
 from briskit.decomposition._truncated_svd import TruncatedSVD
 
@@ -16,6 +17,7 @@ __all__ = [
     "FactorAnalysis",
     "FastICA",
     "LatentDirichletAllocation",
+    "SparseCoder",
     "TruncatedSVD",
 ]
 __getattr__, __dir__ = reexport(__name__)
