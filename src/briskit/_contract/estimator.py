@@ -40,7 +40,7 @@ class Estimator(BaseEstimator):
             return
         for name in _FITTING_METHODS:
             if inspect.isfunction(method := vars(cls).get(name)):
-                setattr(cls, name, _all_or_nothing(method))
+                setattr(cls, name, all_or_nothing(method))
         # Saved files record the public name, so that private modules can move.
         if not cls.__name__.startswith("_"):
             parts = cls.__module__.split(".")
@@ -121,7 +121,7 @@ def _unflatten(value: Any) -> Any:
     return matrix
 
 
-def _all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
+def all_or_nothing(fit: Callable[..., Any]) -> Callable[..., Any]:
     """Undo a failed fit, whose new column count would let a kernel read past the old arrays."""
 
     @wraps(fit)

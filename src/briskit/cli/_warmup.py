@@ -35,6 +35,7 @@ _REQUIRED = {
     "param_range": [1, 3],
     "n_neighbors": 5,
     "radius": 1.0,
+    "dictionary": np.eye(20),
 }
 _METHODS = (
     *("predict", "predict_proba", "decision_function", "score", "transform"),

@@ -10,7 +10,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 
-from briskit._contract.estimator import Estimator, _all_or_nothing
+from briskit._contract.estimator import Estimator, all_or_nothing
 from briskit._contract.inputs import Accept, check_features, check_weights
 from briskit._contract.notices import warn
 from briskit._contract.params import BOOLEAN, InvalidParameterError, Rule, integer, one_of, real
@@ -103,7 +103,7 @@ class _Perceptron(Estimator):
     def _declare(self, classes: Any) -> None:
         """Take note of the classes given to ``partial_fit``."""
 
-    @_all_or_nothing  # available_if hides partial_fit from the wrapping that Estimator does
+    @all_or_nothing  # available_if hides partial_fit from the wrapping that Estimator does
     def _learn(
         self, X: Any, y: Any, sample_weight: Any, *, is_partial: bool, classes: Any = None
     ) -> Self:

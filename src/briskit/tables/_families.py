@@ -15,6 +15,7 @@ from briskit.tables._target import ScaledTarget
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 BASELINE = "baseline"
+_LARGE_JOB_VALUES = 5_000_000
 _NEVER = 2**31 - 1
 _STANDARD = ("standard",)
 
@@ -64,6 +65,16 @@ def _svm_grid(job: Job) -> dict[str, list[Any]]:
     widths = [float(f"{factor / job.n_columns:.2g}") for factor in (0.25, 1, 4)]
     prefix = "" if job.n_classes else "regressor__"
     return {f"{prefix}C": [0.3, 3, 30] if job.n_classes else [0.3, 3], f"{prefix}gamma": widths}
+
+
+def _forest_grid(job: Job) -> dict[str, list[Any]]:
+    shares: list[Any] = ["sqrt", 0.3] if job.n_classes else [0.3, 0.7]
+    is_large = job.n_rows * job.n_columns > _LARGE_JOB_VALUES
+    return {
+        "max_depth": [8, 16, None],
+        "min_samples_leaf": [4, 1],
+        "max_features": shares[:1] if is_large else shares,
+    }
 
 
 # Simplest first, since the earlier of two families that tie wins.
@@ -132,11 +143,7 @@ FAMILIES = (
         "forest",
         RandomForestClassifier(),
         RandomForestRegressor(),
-        lambda job: {
-            "max_depth": [8, 16, None],
-            "min_samples_leaf": [4, 1],
-            "max_features": ["sqrt" if job.n_classes else 0.5],
-        },
+        _forest_grid,
         seconds=lambda job: (
             job.n_rows * math.sqrt(job.n_columns) * (2e-5 if job.n_classes else 6e-5)
         ),

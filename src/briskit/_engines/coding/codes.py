@@ -60,7 +60,7 @@ def encode(X: Array, atoms: Array, coding: Coding) -> Array:
                 if not math.isfinite(lengths.max() * norms.max()):
                     raise FloatingPointError("The squares of the values are not finite.")
             block = np.matmul(signals, atoms.T, out=codes[rows] if X.dtype == float else None)
-            table = aligned_empty((lars._FACTOR + rank, size + 2), np.float64)
+            table = aligned_empty((lars.FACTOR + rank, size + 2), np.float64)
             room = aligned_empty((rank + 10,), np.int64), aligned_empty((n_steps + 9,), np.float64)
             _encode(gram, norms, lengths, course, coding.method == "omp", table, *room, block)
             if X.dtype != float:
@@ -97,21 +97,21 @@ def _encode(
     """Replace each signal's products with the atoms by its code."""
     counts, active = integers[:2], integers[2:]
     for i in range(len(codes)):
-        for row in range(lars._FACTOR):
+        for row in range(lars.FACTOR):
             for j in range(table.shape[1]):
                 table[row, j] = 0.0
         for j in range(len(norms)):
-            table[lars._REST, j] = codes[i, j]
-            table[lars._UNEXPLAINED, j] = norms[j] * norms[j]
-            table[lars._FLOOR, j] = course.collinear * norms[j] * norms[j]
-            table[lars._NOISE, j] = 4e-15 * norms[j] * lengths[i]
+            table[lars.REST, j] = codes[i, j]
+            table[lars.UNEXPLAINED, j] = norms[j] * norms[j]
+            table[lars.FLOOR, j] = course.collinear * norms[j] * norms[j]
+            table[lars.NOISE, j] = 4e-15 * norms[j] * lengths[i]
         if is_greedy:
             _pursue(gram, table, active[: course.max_active], codes[i])
             continue
-        counts[lars._N_ACTIVE] = counts[lars._N_STEPS] = 0
-        held, status = as_index(lars._ALL_LINES), lars._PAUSED
-        while status != lars._DONE:
-            status = lars._follow(
+        counts[lars.N_ACTIVE] = counts[lars.N_STEPS] = 0
+        held, status = as_index(lars.ALL_LINES), lars.PAUSED
+        while status != lars.DONE:
+            status = lars.follow_path(
                 gram, held, course, table, active, counts, levels, codes[i : i + 1]
             )
 
@@ -123,19 +123,19 @@ def _pursue(gram: Array, table: Array, active: Array, code: Array) -> None:
     while n_active < len(active):
         largest, atom = 0.0, as_index(-1)
         for j in range(len(code)):
-            size = abs(table[lars._REST, j])
-            if size > largest and size > table[lars._NOISE, j] and _is_independent(table, j):
+            size = abs(table[lars.REST, j])
+            if size > largest and size > table[lars.NOISE, j] and _is_independent(table, j):
                 largest, atom = size, j
         if atom < 0:
             break
-        lars._enter(table, n_active, atom, gram[atom])
+        lars.enter_column(table, n_active, atom, gram[atom])
         active[n_active] = atom
         n_active += 1
-    lars._solve_active(table, active[:n_active])
+    lars.solve_active(table, active[:n_active])
     for j in range(len(code)):
-        code[j] = table[lars._FIT, j]
+        code[j] = table[lars.FIT, j]
 
 
 @kernel(inline=True)
 def _is_independent(table: Array, j: int) -> bool:
-    return table[lars._SIGN, j] == 0 and table[lars._UNEXPLAINED, j] > table[lars._FLOOR, j]
+    return table[lars.SIGN, j] == 0 and table[lars.UNEXPLAINED, j] > table[lars.FLOOR, j]

@@ -21,9 +21,9 @@ from briskit._runtime.threads import check_cancelled
 
 # The rows of the table, which has two more columns than X. A row of the factor ends with its
 # products with the target and with the active columns' signs.
-_REST, _RATE, _UNEXPLAINED, _FLOOR, _NOISE, _SIGN, _FIT, _SLOPE, _FACTOR = range(9)
-_N_ACTIVE, _N_STEPS = range(2)
-_DONE, _PAUSED, _ALL_LINES, _NO_LINE = -1, -2, -1, -2
+REST, _RATE, UNEXPLAINED, FLOOR, NOISE, SIGN, FIT, _SLOPE, FACTOR = range(9)
+N_ACTIVE, N_STEPS = range(2)
+DONE, PAUSED, ALL_LINES, _NO_LINE = -1, -2, -1, -2
 _VALUES_PER_CALL = 1e9
 _LINES_PER_PASS = 32
 
@@ -78,30 +78,30 @@ def least_angle_path(
         float(course.collinear),
     )
     require_memory(8 * size * (n_active + keep_knots * n_steps), "The path", "Take fewer steps.")
-    table = np.zeros((_FACTOR + n_active, size + 2))
-    table[_REST, :size], table[_UNEXPLAINED, :size] = cross, diagonal
-    table[_FLOOR, :size] = course.collinear * diagonal
-    table[_NOISE, :size] = 4e-15 * np.sqrt(diagonal * squares)
+    table = np.zeros((FACTOR + n_active, size + 2))
+    table[REST, :size], table[UNEXPLAINED, :size] = cross, diagonal
+    table[FLOOR, :size] = course.collinear * diagonal
+    table[NOISE, :size] = 4e-15 * np.sqrt(diagonal * squares)
     levels, coef = np.empty(n_steps + 1), np.zeros((n_steps + 1 if keep_knots else 1, size))
     active, counts = np.empty(n_active, np.int64), np.zeros(2, np.int64)
     lines, held = (
-        (frozen(np.empty((0, 0))), _NO_LINE) if callable(gram) else (frozen(gram), _ALL_LINES)
+        (frozen(np.empty((0, 0))), _NO_LINE) if callable(gram) else (frozen(gram), ALL_LINES)
     )
     known: dict[int, Array] = {}
-    while (wanted := _follow(lines, held, course, table, active, counts, levels, coef)) != _DONE:
+    while (wanted := follow_path(lines, held, course, table, active, counts, levels, coef)) != DONE:
         check_cancelled()
-        if wanted != _PAUSED and callable(gram):
+        if wanted != PAUSED and callable(gram):
             if wanted not in known:
-                columns = _likely_next(table, levels[counts[_N_STEPS]], wanted, list(known))
+                columns = _likely_next(table, levels[counts[N_STEPS]], wanted, list(known))
                 known.update(zip(columns.tolist(), gram(columns), strict=True))
             lines, held = frozen(known[wanted][None]), wanted
-    n_knots = counts[_N_STEPS] + 1
-    return Path(levels[:n_knots], coef[:n_knots], active[: counts[_N_ACTIVE]])
+    n_knots = counts[N_STEPS] + 1
+    return Path(levels[:n_knots], coef[:n_knots], active[: counts[N_ACTIVE]])
 
 
 def _likely_next(table: Array, level: float, wanted: int, known: list[int]) -> Array:
     """Return the wanted column and those nearest to entering. One pass serves them all."""
-    sizes = np.abs(table[_REST, :-2] + level * table[_RATE, :-2])
+    sizes = np.abs(table[REST, :-2] + level * table[_RATE, :-2])
     sizes[known], sizes[wanted] = -1.0, np.inf
     return np.argsort(-sizes)[:_LINES_PER_PASS]
 
@@ -145,7 +145,7 @@ def non_negative_least_squares(regression: Regression, alpha: float) -> Array:
 
 
 @kernel
-def _follow(
+def follow_path(
     lines: Array,
     held: int,
     course: Course,
@@ -158,36 +158,37 @@ def _follow(
     """Take steps, and return why they stopped or the column whose line is needed."""
     work = 0.0
     while work < _VALUES_PER_CALL:
-        n_active, step = counts[_N_ACTIVE], counts[_N_STEPS]
-        _solve_active(table, active[:n_active])
+        n_active, step = counts[N_ACTIVE], counts[N_STEPS]
+        solve_active(table, active[:n_active])
         may_enter = n_active < course.max_active or step == course.max_steps
         level, column = _next_knot(table, course, levels[step - 1] if step else np.inf, may_enter)
         levels[step], knot = level, coef[min(step, len(coef) - 1)]
         for j in range(len(knot)):
-            knot[j] = table[_FIT, j] - level * table[_SLOPE, j]
-        is_leaving = column >= 0 and table[_SIGN, column] != 0
+            knot[j] = table[FIT, j] - level * table[_SLOPE, j]
+        is_leaving = column >= 0 and table[SIGN, column] != 0
         if is_leaving:
             knot[column] = 0.0
         if column < 0 or step == course.max_steps:
-            return _DONE
+            return DONE
         if is_leaving:
             _leave(table, active[:n_active], column)
-        elif held in (_ALL_LINES, column):
-            _enter(table, n_active, column, lines[column if held == _ALL_LINES else 0])
+        elif held in (ALL_LINES, column):
+            enter_column(table, n_active, column, lines[column if held == ALL_LINES else 0])
             active[n_active] = column
         else:
             return column
-        counts[_N_ACTIVE] += -1 if is_leaving else 1
-        counts[_N_STEPS] += 1
+        counts[N_ACTIVE] += -1 if is_leaving else 1
+        counts[N_STEPS] += 1
         work += (n_active + 20) * table.shape[1]
-    return _PAUSED
+    return PAUSED
 
 
 @kernel(inner=True, reorder=True)
-def _solve_active(table: Array, active: Array) -> None:
-    fits, slopes = table[_FIT], table[_SLOPE]
+def solve_active(table: Array, active: Array) -> None:
+    """Write the active columns' least-squares fit and slopes, from the table's factor."""
+    fits, slopes = table[FIT], table[_SLOPE]
     for position in range(len(active) - 1, -1, -1):
-        row, later = table[_FACTOR + position], active[position + 1 :]
+        row, later = table[FACTOR + position], active[position + 1 :]
         fit, slope = row[-2], row[-1]
         for at in range(len(later)):
             j = np.uintp(later[at])
@@ -201,19 +202,15 @@ def _next_knot(table: Array, course: Course, current: float, may_enter: bool) ->
     """Return the level at which a column next enters or leaves, and that column or -1."""
     level, column = course.lowest, -1
     for j in range(table.shape[1] - 2):
-        rest, sign = table[_REST, j], table[_SIGN, j]
+        rest, sign = table[REST, j], table[SIGN, j]
         if sign != 0:
-            if not (course.is_lasso and sign * table[_FIT, j] < 0):
+            if not (course.is_lasso and sign * table[FIT, j] < 0):
                 continue
-            size, room = abs(table[_FIT, j]), -sign * table[_SLOPE, j]
+            size, room = abs(table[FIT, j]), -sign * table[_SLOPE, j]
         else:
             size = rest if course.positive else abs(rest)
             room = 1 - math.copysign(1.0, rest) * table[_RATE, j]
-            if (
-                size <= table[_NOISE, j]
-                or table[_UNEXPLAINED, j] <= table[_FLOOR, j]
-                or not may_enter
-            ):
+            if size <= table[NOISE, j] or table[UNEXPLAINED, j] <= table[FLOOR, j] or not may_enter:
                 continue
         if size > level * room:
             level, column = size / room if room > 0 else np.inf, j
@@ -221,17 +218,18 @@ def _next_knot(table: Array, course: Course, current: float, may_enter: bool) ->
 
 
 @kernel(inner=True)
-def _enter(table: Array, n_active: int, column: int, line: Array) -> None:
-    row, sign = table[_FACTOR + n_active], math.copysign(1.0, table[_REST, column])
-    pivot = math.sqrt(table[_UNEXPLAINED, column])
+def enter_column(table: Array, n_active: int, column: int, line: Array) -> None:
+    """Extend the table's factor by one column, given its line of the Gram matrix."""
+    row, sign = table[FACTOR + n_active], math.copysign(1.0, table[REST, column])
+    pivot = math.sqrt(table[UNEXPLAINED, column])
     for j in range(len(line)):
         row[j] = line[j]
-    for earlier in range(_FACTOR, _FACTOR + n_active):
+    for earlier in range(FACTOR, FACTOR + n_active):
         subtract_multiple(table[earlier, : len(line)], table[earlier, column], row)
-    row[-2], row[-1] = table[_REST, column], sign - table[_RATE, column]
+    row[-2], row[-1] = table[REST, column], sign - table[_RATE, column]
     for j in range(len(row)):
         row[j] /= pivot
-    row[column], table[_SIGN, column] = pivot, sign
+    row[column], table[SIGN, column] = pivot, sign
     _account_for(table, row, 1.0)
 
 
@@ -242,19 +240,19 @@ def _leave(table: Array, active: Array, column: int) -> None:
         if active[position] == column:
             other = active[position + 1]
             active[position], active[position + 1] = other, column
-            upper, lower = table[_FACTOR + position], table[_FACTOR + position + 1]
+            upper, lower = table[FACTOR + position], table[FACTOR + position + 1]
             length = math.hypot(upper[other], lower[other])
             cosine, sine = upper[other] / length, lower[other] / length
             for j in range(len(upper)):
                 above, below = upper[j], lower[j]
                 upper[j], lower[j] = cosine * above + sine * below, cosine * below - sine * above
-    _account_for(table, table[_FACTOR + len(active) - 1], -1.0)
-    table[_SIGN, column] = table[_FIT, column] = table[_SLOPE, column] = 0.0
+    _account_for(table, table[FACTOR + len(active) - 1], -1.0)
+    table[SIGN, column] = table[FIT, column] = table[_SLOPE, column] = 0.0
 
 
 @kernel(inner=True)
 def _account_for(table: Array, row: Array, times: float) -> None:
-    subtract_multiple(row, times * row[-2], table[_REST])
+    subtract_multiple(row, times * row[-2], table[REST])
     subtract_multiple(row, -times * row[-1], table[_RATE])
     for j in range(len(row)):
-        table[_UNEXPLAINED, j] -= times * row[j] * row[j]
+        table[UNEXPLAINED, j] -= times * row[j] * row[j]
