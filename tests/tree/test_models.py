@@ -149,3 +149,41 @@ def test_several_outputs_keep_their_own_classes():
     model = DecisionTreeClassifier().fit(X, y)
     assert model.predict(X).tolist() == y
     assert [shares.shape for shares in model.predict_proba(sparse.csr_array(X))] == [(3, 3), (3, 2)]
+
+
+@pytest.mark.parametrize("dtype", ["category", "interval", object])
+def test_intervals_are_categories_in_their_own_order(dtype):
+    bins = pd.Series(pd.cut([1, 7, 30, 70] * 2, [0, 5, 20, 40, 100]))
+    X, y = pd.DataFrame({"age": bins.astype(dtype)}), [0, 1, 0, 1] * 2
+    model = DecisionTreeClassifier(max_depth=1).fit(X, y)
+    assert [each.left for each in model.categories_[0]] == [0, 5, 20, 40]
+    assert model.predict(X).tolist() == y
+
+
+@pytest.mark.parametrize("setting", ["auto", None])
+@pytest.mark.parametrize(
+    "form",
+    [
+        lambda days: days.astype("datetime64[ns]"),
+        lambda days: days.dt.tz_localize("UTC"),
+        lambda days: days - pd.Timestamp(0),
+    ],
+)
+def test_times_are_seconds_in_any_unit_and_may_be_missing(setting, form):
+    days = pd.Series(["2024-01-01", "2024-01-02", "2024-01-04", None], dtype="datetime64[s]")
+    X, y = pd.DataFrame({"day": days, "n": 0.5}), [0, 0, 1, 1]
+    model = DecisionTreeClassifier(max_depth=1, categorical_features=setting).fit(X, y)
+    assert model.tree_.threshold[0] == pd.Timestamp("2024-01-03").timestamp()
+    assert model.predict(X.assign(day=form(days))).tolist() == y
+    assert model.predict(pl.DataFrame({"day": days.to_numpy("M8[ms]"), "n": 0.5})).tolist() == y
+
+
+def test_frame_that_was_fitted_can_be_predicted():
+    X = pd.DataFrame({"x": pd.Series([1.0, 2.0, pd.NA], dtype=object)})
+    assert DecisionTreeClassifier().fit(X, [0, 1, 2]).predict(X).tolist() == [0, 1, 2]
+
+
+def test_column_of_other_objects_is_named():
+    X = pd.DataFrame({"month": pd.period_range("2024-01", periods=2, freq="M")})
+    with pytest.raises(TypeError, match=r"'month'.*categorical_features"):
+        DecisionTreeClassifier().fit(X, [0, 1])

@@ -27,11 +27,12 @@ def learn_categories(
 ) -> tuple[Any, Categories]:
     """Return X as ``check_features`` does, with positions for categories and NaN for missing ones.
 
-    "auto" takes a data frame's columns of text that does not read as numbers. "from_dtype" adds the
-    columns that have a category type. With ``eager`` both take those and booleans, in any table.
+    "auto" takes a data frame's columns of intervals, or of text that does not read as numbers.
+    "from_dtype" adds the columns that have a category type. With ``eager`` both take those and
+    booleans, in any table. Times and durations become seconds.
     """
     is_automatic = isinstance(setting, str) and setting != "all"
-    if setting is None or (is_automatic and not _may_hold_categories(X, eager)):
+    if (setting is None or is_automatic) and not _needs_encoding(X, eager and is_automatic):
         return check_features(estimator, X, accept, reset=True), {}
     X = _as_table(estimator, X, reset=True)
     columns = list(_columns(X))
@@ -39,7 +40,8 @@ def learn_categories(
         by_type = eager or setting == "from_dtype"
         chosen = [n for n, column in enumerate(columns) if _is_categorical(column, by_type, eager)]
     else:
-        chosen = _positions(setting, len(columns), getattr(estimator, "feature_names_in_", None))
+        names = getattr(estimator, "feature_names_in_", None)
+        chosen = [] if setting is None else _positions(setting, len(columns), names)
     factors = {n: _factorize(columns[n]) for n in chosen}
     categories = {n: _sort(distinct) for n, (_, distinct) in factors.items()}
     return _encode(X, columns, factors, categories, accept), categories
@@ -47,7 +49,7 @@ def learn_categories(
 
 def encode_categories(estimator: Any, X: Any, categories: Categories, accept: Accept) -> Any:
     """Return X as it was given to the fit. A category that is new becomes NaN."""
-    if not categories:
+    if not (categories or _needs_encoding(X, False)):
         return check_features(estimator, X, accept, reset=False)
     X = _as_table(estimator, X, reset=False)
     columns = list(_columns(X))
@@ -66,8 +68,10 @@ def _is_frame(X: Any) -> bool:
     return hasattr(X, "columns") and hasattr(X, "dtypes")
 
 
-def _may_hold_categories(X: Any, eager: bool) -> bool:
+def _needs_encoding(X: Any, eager: bool) -> bool:
     if not _is_frame(X):
+        if isinstance(X, np.ndarray) and X.dtype.kind in "Mm":
+            return True
         return eager and not sparse.issparse(X) and np.asarray(X).dtype.kind in "OUSTb"
     return eager or not all(
         kind.is_numeric() if hasattr(kind, "is_numeric") else kind.kind in "fiub"
@@ -94,14 +98,18 @@ def _columns(X: Any) -> Iterator[Any]:
 
 
 def _is_categorical(column: Any, by_type: bool, booleans: bool) -> bool:
+    import pandas as pd
+
     type_name = str(column.dtype).lower()
     if by_type and type_name.startswith(("categor", "enum")):
         return True
     if type_name.startswith("bool"):
         return booleans
-    if getattr(column.dtype, "kind", "O") != "O":
+    if getattr(column.dtype, "kind", None) not in ("O", None):
         return False
     distinct = _factorize(column)[1]
+    if any(isinstance(value, pd.Interval) for value in distinct):
+        return True
     try:
         np.array([value for value in distinct if isinstance(value, (str, bytes))], np.float64)
     except ValueError:
@@ -146,8 +154,14 @@ def _factorize(column: Any) -> tuple[Array, list[Any]]:
 
 
 def _sort(values: list[Any]) -> Array:
-    ordered = sorted(values, key=lambda v: (0, v) if isinstance(v, Real) else (1, str(v)))
-    return np.fromiter(ordered, object, len(ordered))
+    import pandas as pd
+
+    def place(value: Any) -> tuple[int, Any]:
+        if isinstance(value, Real):
+            return 0, value
+        return (1, value) if isinstance(value, pd.Interval) else (2, str(value))
+
+    return np.fromiter(sorted(values, key=place), object, len(values))
 
 
 def _encode(
@@ -166,9 +180,12 @@ def _encode(
             encoded[:, n] = _look_up(*factors[n], categories[n], label)
             continue
         try:
-            if getattr(column.dtype, "kind", "f") == "O":
-                column = np.where(pd.isna(column), np.nan, np.asarray(column, object))
-            encoded[:, n] = column
+            encoded[:, n] = _quantities(column)
+        except TypeError as cause:
+            raise TypeError(
+                f"Column {label} of X holds neither numbers nor text ({cause}). Convert it, with "
+                "pandas.to_datetime if it holds dates, or name it in categorical_features."
+            ) from None
         except ValueError as cause:
             raise ValueError(
                 f"Column {label} of X holds text ({cause}). Name it in categorical_features when "
@@ -177,6 +194,21 @@ def _encode(
     if np.isinf(encoded).any():
         check_matrix(pd.DataFrame(encoded, columns=getattr(X, "columns", None)), accept)
     return encoded
+
+
+def _quantities(column: Any) -> Any:
+    """Return a column's numbers, with times in seconds whatever unit they are stored in."""
+    import pandas as pd
+
+    kind = getattr(column.dtype, "kind", None)
+    if kind == "O":
+        return np.where(pd.isna(column), np.nan, np.asarray(column, object))
+    if kind not in ("M", "m", None):
+        return column
+    values = np.asarray(column.tz_convert(None) if getattr(column, "tz", None) else column)
+    if values.dtype.kind == "M":
+        values = values - np.datetime64(0, "s")
+    return values / np.timedelta64(1, "s") if values.dtype.kind == "m" else values
 
 
 def _look_up(codes: Array, distinct: list[Any], known: Array, label: str) -> Array:
