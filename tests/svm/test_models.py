@@ -177,3 +177,16 @@ def test_interrupt_stops_a_long_fit():
         signal.setitimer(signal.ITIMER_VIRTUAL, 0)
         signal.signal(signal.SIGVTALRM, earlier)
     assert time.process_time() - start < 10
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_intercept_without_free_vectors_is_the_middle_of_its_range(seed):
+    """Warm starts leave rounding on a coefficient, which must not count as being free."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(80, 3))
+    y = X @ [1, -2, 0.5] + rng.normal(size=80)
+    path = [SVR(C=C, epsilon=e, tol=1e-9) for C in (0.001, 0.003, 0.1, 10) for e in (0, 0.5, 3, 20)]
+    for position in SVR.__briskit_fit_candidates__(path, X, y):
+        model = path[position]
+        wanted = theirs.SVR(**model.get_params()).fit(X, y)
+        np.testing.assert_allclose(model.predict(X), wanted.predict(X), atol=1e-3)

@@ -15,6 +15,8 @@ from briskit._engines.svm.smo import (
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import kernel
 
+_DUST = 1e-13  # of the largest coefficient
+
 
 @kernel
 def enter_box(table: Array, problem: Array, C: float, widening: float, epsilon: float) -> None:
@@ -47,11 +49,12 @@ def enter_box(table: Array, problem: Array, C: float, widening: float, epsilon: 
 
 
 @kernel
-def conclude(table: Array, count: int) -> tuple[float, float]:
+def conclude(table: Array, count: int, epsilon: float) -> tuple[float, float]:
     """Return the gap and the intercept, which is NaN if any residual has overflowed.
 
     The intercept suits the free variables, or else lies in the middle of its range.
     """
+    _sweep_dust(table, count, epsilon)
     pay, cost, total, n_free, check = -BLOCKED, BLOCKED, 0.0, 0, 0.0
     for at in range(count):
         residual, rise, fall = table[RESIDUAL, at], table[RISE, at], table[FALL, at]
@@ -61,3 +64,28 @@ def conclude(table: Array, count: int) -> tuple[float, float]:
     has_pay, has_cost = pay > -BLOCKED / 2, cost < BLOCKED / 2
     middle = (pay * has_pay + cost * has_cost) / (2 if has_pay and has_cost else 1)
     return pay - cost, (total / n_free if n_free else middle) if np.isfinite(check) else np.nan
+
+
+@kernel(inline=True)
+def _sweep_dust(table: Array, count: int, epsilon: float) -> None:
+    """If only rounding keeps the free variables off their bounds, put them there.
+
+    One such variable would pin the intercept to an end of its range.
+    """
+    lowest, highest, widest_miss = 0.0, 0.0, 0.0
+    for at in range(count):
+        value = table[COEFFICIENT, at]
+        lowest, highest = min(lowest, value), max(highest, value)
+        widest_miss = max(widest_miss, abs(value - _nearest_corner(table, at)))
+    # The coefficients sum to zero, so if they all have one sign, they are all rounding.
+    is_one_sided = lowest == 0 or highest == 0
+    if is_one_sided or widest_miss <= _DUST * max(highest, -lowest):
+        for at in range(count):
+            table[COEFFICIENT, at] = 0.0 if is_one_sided else _nearest_corner(table, at)
+            set_offsets(table, at, epsilon)
+
+
+@kernel(inline=True)
+def _nearest_corner(table: Array, at: int) -> float:
+    value, low, high = table[COEFFICIENT, at], table[LOW, at], table[HIGH, at]
+    return high if value > high / 2 else low if value < low / 2 else 0.0

@@ -68,7 +68,7 @@ def solve_small_pairs(
             enter_box(table, problem, stops[stop, 0], stops[stop, 1], np.float64(0))
             goal = np.float64(0), 0.999 * tol, most_steps
             out.n_steps[stop, number] = descend(form, rows, work, cache, tile, length, goal)
-            gap, out.intercepts[stop, number] = conclude(table, count)
+            gap, out.intercepts[stop, number] = conclude(table, count, 0.0)
             if not (gap <= tol and np.isfinite(out.intercepts[stop, number])):
                 break
             out.has_converged[stop, number] = True

@@ -81,7 +81,7 @@ class Solver:
         meter = _Meter(settings)
         n_steps, has_converged = self._level.run(settings, meter, most_steps)
         meter.show(0.0)
-        intercept = conclude(self._table, self._n_rows)[1]
+        intercept = conclude(self._table, self._n_rows, settings.epsilon)[1]
         if not math.isfinite(intercept):
             raise ValueError(_OVERFLOW)
         coefficients = self._table[COEFFICIENT, : self._n_rows].copy()
