@@ -43,3 +43,17 @@ def test_mean_is_the_ridge_solution_in_mixed_units():
     np.testing.assert_allclose(
         model.coef_, exact_ridge(X, y, model.lambda_ / model.alpha_)[1:], 1e-9
     )
+
+
+@pytest.mark.parametrize("units", [[5, 1, 2e4, 1], [1e6, 1, 1, 1], [1e-6, 1, 1e6, 1e3]])
+def test_highest_peak_of_the_evidence_is_found_in_mixed_units(units):
+    rng = np.random.default_rng(1)
+    X = rng.normal(size=(300, 4))
+    X, y = X * units, 1e4 * (X @ [1, -2, 0.5, 1] + rng.normal(0, 0.5, 300))
+    peaks = [
+        BayesianRidge(lambda_init=first, compute_score=True).fit(X, y).scores_[-1]
+        for first in np.geomspace(1e-24, 1e6, 16)
+    ]
+    model = BayesianRidge(compute_score=True).fit(X, y)
+    assert model.scores_[-1] > max(peaks) - 0.1
+    assert model.score(X, y) > 0.9

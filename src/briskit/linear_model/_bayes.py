@@ -36,7 +36,7 @@ class BayesianRidge(_Regressor):
     alpha_init : float, default=None
         The first precision of the noise. None means the inverse of the variance of y.
     lambda_init : float, default=None
-        The first precision of the coefficients. None tries both 1 and a value in the data's units.
+        The first precision of the coefficients. None tries 1 and values in the data's units.
     compute_score : bool, default=False
         Keep ``scores_``.
     fit_intercept : bool, default=True
@@ -182,20 +182,15 @@ class BayesianRidge(_Regressor):
         noise = self.alpha_init or natural.noise
         # A precision of 1 is arbitrary: in other units it can pin every coefficient near 0.
         firsts = [self.lambda_init] if self.lambda_init else [1.0, natural.coef]
-        total = len(firsts) * self.max_iter
+        starts = [Precisions(noise, first) for first in firsts]
+        starts += [] if self.lambda_init else evidence.surveyed_starts()
+        total = len(starts) * self.max_iter
         with progress_bar(total, "BayesianRidge", show=self.verbose > 0) as advance:
-            usual, *others = (
-                evidence.climb(Precisions(noise, first), self.tol, self.max_iter, advance)
-                for first in firsts
-            )
-        return next(
-            (
-                c
-                for c in others
-                if c.converged and c.scores[-1] > usual.scores[-1] + _CLEARLY_LIKELIER
-            ),
-            usual,
-        )
+            best, *others = (evidence.climb(s, self.tol, self.max_iter, advance) for s in starts)
+        for other in others:
+            if other.converged and other.scores[-1] > best.scores[-1] + _CLEARLY_LIKELIER:
+                best = other
+        return best
 
     def _restore(self) -> None:
         super()._restore()

@@ -52,6 +52,22 @@ class Evidence:
         spread = float(self._values.sum()) / regression.total_weight
         return Precisions(1 / (variance or 1.0), (spread or 1.0) / (variance or 1.0))
 
+    def surveyed_starts(self) -> list[Precisions]:
+        """Return the likeliest of penalties that span the spectrum, if the noise can be measured.
+
+        Columns in different units give the evidence a peak for each unit.
+        """
+        count, values = self._regression.total_weight, self._values
+        if not (0 < len(values) < min(count, self._regression.n_rows) - 1 and self._squares > 0):
+            return []
+        n_penalties = 1 + math.ceil(math.log(values.max()) - math.log(values.min()))
+        starts = []
+        for alpha in np.geomspace(values.min(), values.max(), n_penalties).tolist():
+            shrunk = float((self._pulls / values) @ (self._pulls * (alpha / (values + alpha))))
+            noise = count / (self._unexplained + shrunk)
+            starts.append(Precisions(noise, alpha * noise))
+        return [max(starts, key=lambda start: self._assess(start)[0])]
+
     def climb(
         self, start: Precisions, tol: float, max_iter: int, advance: Callable[[int], None]
     ) -> Climb:
