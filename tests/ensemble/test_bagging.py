@@ -13,6 +13,7 @@ from sklearn.pipeline import make_pipeline
 from briskit.ensemble import BaggingClassifier, BaggingRegressor
 from briskit.neighbors import KNeighborsClassifier
 from briskit.preprocessing import StandardScaler
+from briskit.svm import SVC
 from briskit.tree import C45Classifier, DecisionTreeClassifier, DecisionTreeRegressor
 from tests.ensemble.test_forests import answer
 from tests.tree.test_splits import problem
@@ -109,3 +110,11 @@ def test_metadata_reaches_the_members_with_their_rows():
     with config_context(enable_metadata_routing=True):
         model = BaggingRegressor(Recorder().set_fit_request(tag=True), 2).fit(X, y, tag=y)
     np.testing.assert_array_equal(model[1].tag_, y[model.estimators_samples_[1]])
+
+
+def test_decisions_about_different_classes_are_not_averaged():
+    X, y = np.arange(41.0)[:, None], [0, 1] * 20 + [2]
+    model = BaggingClassifier(SVC(), max_samples=20, random_state=0).fit(X, y)
+    assert model.predict_proba(X).shape == (41, 3)
+    with pytest.raises(ValueError, match="no row of some class"):
+        model.decision_function(X)

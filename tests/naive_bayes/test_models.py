@@ -166,3 +166,14 @@ def test_shared_search_scores_as_the_plain_loop(model, grid):
         for search in (GridSearchCV, their_searches.GridSearchCV)
     )
     np.testing.assert_array_equal(shared, plain)
+
+
+def test_category_of_a_row_without_weight_can_be_asked_about():
+    """Bagging leaves rows out by their weights, and then predicts them."""
+    X, y = [[0], [0], [1], [3]], [0, 0, 1, 1]
+    model = CategoricalNB().fit(X, y, [1, 1, 1, 0])
+    assert_same_answers(model, CategoricalNB().fit(X[:3], y[:3]), X[:3])
+    joint = np.exp(model.predict_joint_log_proba([[3]]))
+    np.testing.assert_allclose(joint, [[2 / 3 * 1 / 4, 1 / 3 * 1 / 3]])
+    with pytest.raises(IndexError, match="only 0 to 3"):
+        model.predict([[4]])

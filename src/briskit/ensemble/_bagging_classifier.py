@@ -104,6 +104,11 @@ class BaggingClassifier(Classifier, _Bagging):
     def _as_table(self, member: Any, method: str, answer: Array) -> Array:
         """Give every class a column, since a member knows only those drawn for it."""
         if method == "decision_function":
+            if len(getattr(member, "classes_", self.classes_)) < self.n_classes_:
+                raise ValueError(
+                    "A member drew no row of some class, so the members' decisions cannot be "
+                    "averaged. Use predict_proba, or raise max_samples."
+                )
             return answer
         table = np.full((len(answer), self.n_classes_), -np.inf if "log" in method else 0.0)
         if method == "predict":

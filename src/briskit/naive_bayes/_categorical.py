@@ -17,6 +17,8 @@ from briskit._runtime.memory import require_memory
 from briskit.naive_bayes._base import NUMBERS, logarithm
 from briskit.naive_bayes._discrete import _Discrete
 
+_PLAUSIBLE_CODES = 1024
+
 
 class UnknownCategoryError(ValueError, IndexError):
     """A query holds a category beyond those of the model."""
@@ -71,10 +73,12 @@ class CategoricalNB(_Discrete):
         **_Discrete._rules,
         "min_categories": NONE | integer(1) | NUMBERS,
     }
-    _statistics = ("_counts", "_n_seen")
+    _statistics = ("_counts", "_n_seen", "_n_met")
     _counts: Array
     """The counts of all the columns' categories, side by side."""
     _n_seen: Array
+    _n_met: Array
+    """Also counts the categories of rows without weight, which bagging goes on to ask about."""
 
     def __init__(
         self,
@@ -109,9 +113,13 @@ class CategoricalNB(_Discrete):
         return self._read_counts(X, Accept(), reset)
 
     def _gather(self, X: Any, labels: Array, weights: Array | None, is_first: bool) -> None:
+        met = np.zeros(X.shape[1], np.int64) if is_first else self._n_met
         if weights is None:
             weights = np.ones(len(labels))
         elif not weights.all():
+            idle = X[weights == 0]
+            is_code = idle < max(len(X), _PLAUSIBLE_CODES)  # such rows may hold any filler
+            met = np.maximum(met, idle.max(axis=0, where=is_code, initial=0).astype(np.int64) + 1)
             X, labels, weights = X[weights > 0], labels[weights > 0], weights[weights > 0]
         sizes = np.maximum(np.floor(self._highest(X)) + 1, 0 if is_first else self._n_seen)
         self._require_room(sizes)
@@ -119,7 +127,7 @@ class CategoricalNB(_Discrete):
         counts = count_categories(X, labels, weights, _edges(sizes), len(self.classes_))
         if not is_first:
             counts += self._widen(self._counts, self._n_seen, sizes)
-        self._counts, self._n_seen = counts, sizes
+        self._counts, self._n_seen, self._n_met = counts, sizes, met
 
     def _smooth(self) -> None:
         super()._smooth()
@@ -130,25 +138,37 @@ class CategoricalNB(_Discrete):
                 f"or one for each of the {self.n_features_in_} columns."
             )
         sizes = self.n_categories_ = np.maximum(self._n_seen, fewest.astype(np.int64))
+        self._log_probabilities = self._log_shares(sizes)
+
+    def _log_shares(self, sizes: Array) -> Array:
+        """Return the table for so many categories, of which only ``n_categories_`` share 1."""
         self._require_room(sizes)
-        counts = self._widen(self._counts, self._n_seen, sizes) + self._pseudocounts()[0]
-        totals = np.add.reduceat(counts, _edges(sizes)[:-1], axis=1)
+        alpha = self._pseudocounts()[0]
+        counts = self._widen(self._counts, self._n_seen, sizes) + alpha
+        totals = np.add.reduceat(self._counts, _edges(self._n_seen)[:-1], axis=1)
+        totals += alpha * self.n_categories_
         totals[totals == 0] = 1  # a class without rows or smoothing is impossible
-        self._log_probabilities = logarithm(counts / totals.repeat(sizes, axis=1))
+        return logarithm(counts / totals.repeat(sizes, axis=1))
+
+    def _n_answered(self) -> Array:
+        return np.maximum(self.n_categories_, self._n_met)
 
     def _prepare(self) -> tuple[Array, Array]:
-        return _edges(self.n_categories_), by_column(self._log_probabilities)
+        sizes = self._n_answered()
+        is_wider = (sizes > self.n_categories_).any()
+        table = self._log_shares(sizes) if is_wider else self._log_probabilities
+        return _edges(sizes), by_column(table)
 
     def _posterior(self, X: Any, prepared: Any, kind: int) -> Array:
         priors = self._log_priors()
         seconds = X.shape[1] * (2e-9 + 1e-10 * len(priors))
         result, is_sound = answer(category_scorer(X, *prepared), len(X), seconds, priors, kind)
         if not is_sound:
-            highest = self._highest(X)
-            column = int((highest >= self.n_categories_).argmax())
+            highest, sizes = self._highest(X), self._n_answered()
+            column = int((highest >= sizes).argmax())
             raise UnknownCategoryError(
                 f"Column {self._column_name(column)} holds the category {highest[column]:.0f}, but "
-                f"the model knows only 0 to {self.n_categories_[column] - 1}. Fit it with "
+                f"the model knows only 0 to {sizes[column] - 1}. Fit it with "
                 "min_categories set to the full number."
             )
         return result
@@ -183,6 +203,7 @@ class CategoricalNB(_Discrete):
         self._check_loaded(bool(is_sound), "its numbers of categories disagree")
         return {
             "n_categories_": (self.n_features_in_,),
+            "_n_met": (self.n_features_in_,),
             "class_log_prior_": (n_classes,),
             "_counts": (n_classes, seen.sum()),
             "_log_probabilities": (n_classes, sizes.sum()),
