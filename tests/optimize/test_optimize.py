@@ -74,9 +74,21 @@ def test_divergence_raises(max_iter, gradient):
         gradient_descent(lambda x: x**2, 1, gradient=gradient, step=1.1, max_iter=max_iter)
 
 
-def test_function_without_a_minimum_never_converges():
+@pytest.mark.parametrize("function", [lambda x: -(x**2), lambda x: x, lambda x: 1e-9 * x])
+def test_function_without_a_minimum_never_converges(function):
     with pytest.raises(ValueError, match="bounded"):
-        gradient_descent(lambda x: -(x**2), 1)
+        gradient_descent(function, 1)
+
+
+def test_line_search_backs_out_of_a_domain_error():
+    assert gradient_descent(lambda x: x - math.log(x), 50).x == pytest.approx(1, 1e-3)
+
+
+@pytest.mark.parametrize("offset", [1e3, 1e6, 1.7e9])
+def test_offset_does_not_blur_the_differences(offset):
+    assert numerical_gradient(math.sin, offset) == pytest.approx(math.cos(offset), 1e-6)
+    peak = gradient_ascent(lambda t: math.exp(-(((t - offset) / 60) ** 2)), offset + 40)
+    assert peak.x - offset == pytest.approx(0, abs=0.01)
 
 
 def test_bouncing_across_a_valley_is_not_convergence():

@@ -34,6 +34,10 @@ _RULES = {
     "random_state": RANDOM_STATE,
 }
 _MOST_HALVINGS = 200
+_FARTHEST, _DEEPEST = (
+    1e150,
+    -1e300,
+)  # a walk that gets this far is stopped by overflow, not by a minimum
 
 
 class Result(NamedTuple):
@@ -200,7 +204,7 @@ class _Walker(NamedTuple):
             converged = n_calm >= (1 if self.schedule else 2)
             path.append(point)
             heights.append(height)
-        if not (math.isfinite(heights[-1]) and heights[-1] <= heights[0]):
+        if not (_DEEPEST < heights[-1] <= heights[0] < math.inf and abs(point).max() < _FARTHEST):
             return None
         values = self.sign * np.array(heights)
         return Result(
@@ -228,7 +232,10 @@ class _Walker(NamedTuple):
             trial = np.asarray(point - size * slopes)
             if (trial == point).all():
                 break
-            lower = self._height(trial)
+            try:
+                lower = self._height(trial)
+            except ValueError:  # math.log and the like, beyond their domain
+                lower = math.nan
             if lower <= height - 1e-4 * np.vdot(size * slopes, slopes):
                 return trial, lower
             size /= 2

@@ -13,6 +13,7 @@ Function = Callable[[Any], Any]
 _RULES = {"function": CALLABLE, "epsilon": NONE | real(0, ends="()")}
 _EPSILON = float(np.finfo(np.float64).eps)
 _RELATIVE_STEP = _EPSILON ** (1 / 3)
+_NARROWING, _AGREEMENT = 10, 1e-7
 
 
 def numerical_gradient(function: Function, x: Any, *, epsilon: float | None = None) -> Any:
@@ -26,7 +27,8 @@ def numerical_gradient(function: Function, x: Any, *, epsilon: float | None = No
         The point.
     epsilon : float, default=None
         The step h. None means 6e-6 times the size of each coordinate, so that its units do not
-        matter. A step too small to move the function is widened, up to 6e-6 itself.
+        matter. A step too small to move the function is widened, up to 6e-6 itself, and one
+        too coarse for it is narrowed, so that an offset does not matter either.
 
     Returns
     -------
@@ -45,6 +47,8 @@ def numerical_gradient(function: Function, x: Any, *, epsilon: float | None = No
     for index in np.ndindex(point.shape):
         step = epsilon or max(_RELATIVE_STEP * (abs(point[index]) or 1.0), 1e-300)
         gradient[index], high, low = _difference(function, point, index, step)
+        if not epsilon and step > _NARROWING * _RELATIVE_STEP:
+            gradient[index] = _narrow(function, point, index, step, float(gradient[index]))
         while not epsilon and step < _RELATIVE_STEP and _is_rounding(high, middle, low):
             step = min(100 * step, _RELATIVE_STEP)
             slope, high, low = _difference(function, point, index, step)
@@ -115,6 +119,20 @@ def gradient_at(gradient: Function, point: Array) -> Array:
     if slopes.shape != point.shape and not slopes.size == point.size == 1:
         raise ValueError(f"gradient must return shape {point.shape}; it returned {slopes.shape}.")
     return slopes.reshape(point.shape)
+
+
+def _narrow(
+    function: Function, point: Array, index: tuple[int, ...], step: float, slope: float
+) -> float:
+    """Return the slope at the step, from this one down, that agrees best with the next."""
+    finest = max(_RELATIVE_STEP, 16 * _EPSILON * abs(point[index]))
+    best, least = slope, np.inf
+    while (step := step / _NARROWING) >= finest and least > _AGREEMENT:
+        finer = _difference(function, point, index, step)[0]
+        if finer and (disagreement := abs(slope / finer - 1)) < least:
+            best, least = slope, disagreement
+        slope = finer
+    return float(best)
 
 
 def _is_rounding(high: float, middle: float, low: float) -> bool:
