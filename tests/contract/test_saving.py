@@ -12,8 +12,8 @@ from scipy import sparse
 from sklearn.base import BaseEstimator, clone
 
 import briskit
-from tests.contract.subjects import Subject, answers, assert_same, for_each
-from tools.keep_models import KEPT, keep_missing
+from tests.contract.subjects import ESTIMATORS, Subject, answers, assert_same, for_each
+from tools.keep_models import KEPT, keep_missing, kept_path
 
 
 def is_plain(value):
@@ -124,3 +124,8 @@ def test_kept_file_is_written_once_and_other_answers_are_noticed(tmp_path):
     assert keep_missing(subjects, tmp_path) == []
     with pytest.raises(AssertionError, match="predict"):
         assert_answers_as_recorded(path)
+
+
+def test_every_estimator_has_a_kept_file():
+    missing = [subject for subject in ESTIMATORS if not kept_path(subject).exists()]
+    assert missing == [], "Run python -m tools.keep_models"

@@ -128,3 +128,7 @@ def test_function_may_write_on_its_argument():
 def test_bad_input_is_named(options, wording):
     with pytest.raises(ValueError, match=wording):
         gradient_descent(**{"function": rosenbrock, "start": [0, 0], **options})
+
+
+def test_large_constant_in_the_function_does_not_hide_its_slope():
+    assert gradient_descent(lambda x: 1e12 + (x - 3) ** 2, 0).x == pytest.approx(3, abs=0.03)

@@ -1,4 +1,5 @@
 import doctest
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
 
+import briskit
 from briskit import tables
 from briskit.svm import LinearSVC
 from briskit.tables import TableError, TableModel, _compare, cluster, compare, predict
@@ -130,6 +132,16 @@ def test_spreadsheets_whole_numbers_are_written_back_whole(tmp_path):
     lines = csv_text(with_clusters(frame, cluster(frame))).splitlines()[1:]
     cells = [line.rpartition(",")[0] for line in lines]
     assert cells == ["1001,1.5", ",2.0", "1003,20.0", "1004,1e+30"]
+
+
+@pytest.mark.parametrize("target", ["sold", "price"])
+def test_kept_model_opens_and_answers_as_it_did(target):
+    folder = Path(__file__).parent
+    model = briskit.load(folder / "kept" / f"{target}-1.skops")
+    got = predict(model, tables.read_table(folder / "awkward" / "clean_de.csv"))
+    pd.testing.assert_frame_equal(
+        got, pd.read_csv(folder / "kept" / f"{target}-1.csv"), check_dtype=False
+    )
 
 
 def test_cluster_finds_planted_groups():

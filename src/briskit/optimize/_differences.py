@@ -27,8 +27,8 @@ def numerical_gradient(function: Function, x: Any, *, epsilon: float | None = No
         The point.
     epsilon : float, default=None
         The step h. None means 6e-6 times the size of each coordinate, so that its units do not
-        matter. A step too small to move the function is widened, up to 6e-6 itself, and one
-        too coarse for it is narrowed, so that an offset does not matter either.
+        matter. A step too small to move the function is widened, and one too coarse for it is
+        narrowed, so that an offset in x or in the function's value does not matter either.
 
     Returns
     -------
@@ -44,13 +44,14 @@ def numerical_gradient(function: Function, x: Any, *, epsilon: float | None = No
     check_parameters("numerical_gradient", _RULES, {"function": function, "epsilon": epsilon})
     point = as_point(x, "x")
     gradient, middle = np.empty(point.shape), value_at(function, point)
+    widest = _RELATIVE_STEP * float(np.cbrt(max(abs(middle), 1.0)))
     for index in np.ndindex(point.shape):
         step = epsilon or max(_RELATIVE_STEP * (abs(point[index]) or 1.0), 1e-300)
         gradient[index], high, low = _difference(function, point, index, step)
         if not epsilon and step > _NARROWING * _RELATIVE_STEP:
             gradient[index] = _narrow(function, point, index, step, float(gradient[index]))
-        while not epsilon and step < _RELATIVE_STEP and _is_rounding(high, middle, low):
-            step = min(100 * step, _RELATIVE_STEP)
+        while not epsilon and step < widest and _is_rounding(high, middle, low):
+            step = min(100 * step, widest)
             slope, high, low = _difference(function, point, index, step)
             gradient[index] = slope if np.isfinite(slope) else gradient[index]
     return for_caller(gradient)
