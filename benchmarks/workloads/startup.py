@@ -28,6 +28,7 @@ print((KNeighborsClassifier().fit(X, y).predict(X) == y).all())
 
 def _run_script(lib: ModuleType, script: str, **variables: str) -> str:
     command = [sys.executable, "-c", _DATA + script.format(lib=lib.__name__)]
+    variables["PYTHONDONTWRITEBYTECODE"] = ""  # an installed package has its bytecode
     return subprocess.check_output(command, env=os.environ | variables, text=True)
 
 
