@@ -173,6 +173,17 @@ def test_lanczos_finds_repeated_and_zero_values(values):
     assert_allclose(axes.vectors @ axes.vectors.T, np.eye(13), atol=1e-12)
 
 
+@pytest.mark.parametrize("shape", [(700, 600), (600, 700)])
+@pytest.mark.parametrize("units", [[1e7], [1e11], [1e12, 1e6]])
+def test_columns_in_huge_units_do_not_blur_the_rest_of_a_sparse_table(shape, units):
+    rng = np.random.default_rng(0)
+    X = rng.random(shape) * (rng.random(shape) < 0.05)
+    X[:, : len(units)] = rng.random((shape[0], len(units))) * units
+    expected = np.linalg.svd(X - X.mean(axis=0), compute_uv=False)[:5]
+    model = PCA(5, svd_solver="arpack", random_state=0).fit(sparse.csr_array(X))
+    assert_allclose(model.singular_values_, expected, rtol=1e-6)
+
+
 def test_fraction_of_a_wide_table_and_constant_columns_of_a_tall_one():
     digits = load_digits().data
     for X, wanted in (digits[:40], 0.9), (digits, 0.9), (digits, 5), (digits, None):

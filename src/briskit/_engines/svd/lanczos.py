@@ -5,6 +5,7 @@ once, and costs little more than a product with one vector.
 """
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
@@ -21,6 +22,9 @@ from briskit._runtime.threads import check_cancelled
 FINEST_TOLERANCE, ROUNDING = 1e-11, 1e-15
 _BLOCK = 8
 _MOST_RESTARTS = 1000
+# Shares of the largest eigenvalue: one run blurs those below the first, and settles those above
+# the second.
+_BLURRED, _SETTLED = 1e-10, 1e-6
 
 
 def lanczos_axes(table: Table, count: int, tol: float, seed: int) -> Axes:
@@ -29,7 +33,7 @@ def lanczos_axes(table: Table, count: int, tol: float, seed: int) -> Axes:
     while 3 * _capacity(count, block) < matrix.short:
         start = rng.standard_normal((matrix.short, block))
         with serial_blas:
-            squares, basis, converged = _iterate(matrix.normal, start, count, tol)
+            squares, basis, converged = _in_stages(matrix.normal, start, count, tol)
             if not _may_hide_more(squares, block):
                 return axes_within(matrix, basis, count)._replace(converged=converged)
         block *= 4
@@ -47,8 +51,29 @@ def _may_hide_more(squares: Array, block: int) -> bool:
     return bool(((first - last < margin) & (last - squares[-1] > margin)).any())
 
 
-def _iterate(
+def _in_stages(
     multiply: Callable[[Array], Array], start: Array, count: int, tol: float
+) -> tuple[Array, Array, bool]:
+    """Iterate, and again beside the largest axes for as long as their rounding blurs the rest."""
+    squares, basis, converged = _iterate(multiply, start, count, tol)
+    n_known, noise = 0, 0.0
+    while squares[n_known] > noise and squares[-1] < _BLURRED * squares[n_known]:
+        n_known += int(np.count_nonzero(squares[n_known:] > _SETTLED * squares[n_known]))
+        known = basis[:, :n_known].copy()
+        deflated, probes = partial(_beside, multiply, known), without(start, known)
+        # The probes' entries are near 1, so their rounding bounds that of any unit vector.
+        noise = float(np.linalg.norm(deflated(3 * probes) / 3 - deflated(probes)))
+        squares[n_known:], rest, is_done = _iterate(deflated, probes, count - n_known, tol, noise)
+        basis[:, n_known:], converged = extend(known, rest), converged and is_done
+    return squares, basis, converged
+
+
+def _beside(multiply: Callable[[Array], Array], known: Array, vectors: Array) -> Array:
+    return without(without(multiply(without(vectors, known)), known), known)
+
+
+def _iterate(
+    multiply: Callable[[Array], Array], start: Array, count: int, tol: float, noise: float = 0.0
 ) -> tuple[Array, Array, bool]:
     size, block = start.shape
     capacity = _capacity(count, block)
@@ -70,7 +95,7 @@ def _iterate(
                 continue
             squares, turn = leading_eigenpairs(projected[:end, :end], end)
             residuals = np.linalg.norm(vectors.T @ image @ turn[newest, :count], axis=0)
-            allowed = max(tol, FINEST_TOLERANCE) * squares[:count] + ROUNDING * squares[0]
+            allowed = max(tol, FINEST_TOLERANCE) * squares[:count] + ROUNDING * squares[0] + noise
             converged = bool((residuals <= allowed).all())
             if converged or restarts == _MOST_RESTARTS:
                 return squares[:count], Tall(basis[:, :end]).expand(turn[:, :count]), converged
