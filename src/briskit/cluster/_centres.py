@@ -32,3 +32,10 @@ def distances_to(centres: Array, X: Any) -> Array:
         space = make_space(X, "euclidean", {})
         return distance_matrix(space, sparse.csr_array(centres), X.dtype, is_reference=False).T
     return distance_matrix(make_space(centres, "euclidean", {}), X, X.dtype, is_reference=False)
+
+
+def check_loaded_centres(model: Any) -> None:
+    """Raise ValueError unless a loaded model has a finite centre for each of its labels."""
+    centres = np.asarray(model.cluster_centers_)
+    is_whole = centres.shape[1:] == (model.n_features_in_,) and len(centres) > model.labels_.max()
+    model._check_loaded(is_whole and np.isfinite(centres).all(), "it lacks some centres")

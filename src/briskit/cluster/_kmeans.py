@@ -19,7 +19,7 @@ from briskit._engines.kmeans.seeding import draw_centres
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.progress import progress_bar
 from briskit.cluster._assignment import checked_centres
-from briskit.cluster._centres import CSR, distances_to, mean_variance
+from briskit.cluster._centres import CSR, check_loaded_centres, distances_to, mean_variance
 
 _ROUNDING = 2.0**-40
 
@@ -233,6 +233,4 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
             yield centres
 
     def _restore(self) -> None:
-        centres = np.asarray(self.cluster_centers_)
-        is_whole = centres.shape[1:] == (self.n_features_in_,) and len(centres) > self.labels_.max()
-        self._check_loaded(is_whole and np.isfinite(centres).all(), "it lacks some centres")
+        check_loaded_centres(self)

@@ -26,7 +26,7 @@ from briskit._engines.modes.climb import find_modes, grid_seeds
 from briskit._runtime.arrays import Array
 from briskit._runtime.threads import limit_threads
 from briskit.cluster._assignment import label_rows
-from briskit.cluster._centres import mean_variance
+from briskit.cluster._centres import check_loaded_centres, mean_variance
 
 _BANDWIDTH_RULES = {
     "quantile": real(0, 1),
@@ -215,6 +215,4 @@ class MeanShift(ClusterMixin, Estimator):
         return None
 
     def _restore(self) -> None:
-        centres = np.asarray(self.cluster_centers_)
-        is_whole = centres.shape[1:] == (self.n_features_in_,) and len(centres) > self.labels_.max()
-        self._check_loaded(is_whole and np.isfinite(centres).all(), "it lacks some centres")
+        check_loaded_centres(self)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from briskit._contract.notices import warn
-from briskit._contract.params import BOOLEAN, N_JOBS, InvalidParameterError, Rule, integer
+from briskit._contract.params import BOOLEAN, N_JOBS, VERBOSE, InvalidParameterError, Rule, integer
 from briskit._contract.randomness import RANDOM_STATE
 from briskit._contract.scoring import r2
 from briskit._engines.trees.builder import Builder
@@ -34,7 +34,7 @@ class _Ensemble(_ForestHolder):
         "bootstrap": BOOLEAN,
         "n_jobs": N_JOBS,
         "random_state": RANDOM_STATE,
-        "verbose": integer(0) | BOOLEAN,
+        "verbose": VERBOSE,
         "warm_start": BOOLEAN,
     }
     n_estimators: int

@@ -7,14 +7,14 @@ import numpy as np
 
 from briskit._contract.inputs import Accept, check_matrix
 from briskit._contract.linear import naming_bad_values
-from briskit._contract.params import BOOLEAN, NONE, Rule, integer
+from briskit._contract.params import BOOLEAN, NONE, VERBOSE, Rule, integer
 from briskit._engines.linear.evidence import Climb, Evidence, Precisions
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.memory import require_memory
 from briskit._runtime.progress import progress_bar
 from briskit._runtime.threads import blocks
 from briskit.linear_model._base import _Regressor
-from briskit.linear_model._rules import NON_NEGATIVE, POSITIVE, VERBOSE
+from briskit.linear_model._rules import NON_NEGATIVE, POSITIVE
 
 _BLOCK_VALUES = 1 << 18
 _CLEARLY_LIKELIER = 0.01

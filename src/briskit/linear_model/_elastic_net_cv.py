@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.utils.metadata_routing import MetadataRouter
 
 from briskit._contract.linear import naming_bad_values
-from briskit._contract.params import BOOLEAN, N_JOBS, Rule, integer
+from briskit._contract.params import BOOLEAN, N_JOBS, VERBOSE, Rule, integer
 from briskit._contract.randomness import RANDOM_STATE
 from briskit._engines.linear.elastic_net import NetSolver, prefers_gram
 from briskit._engines.linear.folds import Folds
@@ -25,7 +25,6 @@ from briskit.linear_model._rules import (
     PRECOMPUTE,
     SELECTION,
     SHARE,
-    VERBOSE,
 )
 from briskit.linear_model._splits import route, splitter_for, splitter_router
 from briskit.model_selection._engine import RULES

@@ -7,14 +7,14 @@ import numpy as np
 
 from briskit._contract.inputs import Accept
 from briskit._contract.linear import naming_bad_values
-from briskit._contract.params import BOOLEAN, NONE, Rule, integer, one_of
+from briskit._contract.params import BOOLEAN, NONE, VERBOSE, Rule, integer, one_of
 from briskit._contract.randomness import RANDOM_STATE, draw_seed
 from briskit._contract.steps import STEP, DivergenceError
 from briskit._engines.linear.textbook import Schedule, TextbookDescent
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.progress import progress_bar
 from briskit.linear_model._base import _Regressor, check_start
-from briskit.linear_model._rules import NON_NEGATIVE, VERBOSE
+from briskit.linear_model._rules import NON_NEGATIVE
 
 
 class GradientDescentRegressor(_Regressor):

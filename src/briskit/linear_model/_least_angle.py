@@ -8,14 +8,14 @@ from sklearn.utils import check_random_state
 
 from briskit._contract.inputs import Accept
 from briskit._contract.linear import naming_bad_values
-from briskit._contract.params import BOOLEAN, NONE, Rule, integer
+from briskit._contract.params import BOOLEAN, NONE, VERBOSE, Rule, integer
 from briskit._contract.randomness import RANDOM_STATE
 from briskit._engines.linear.least_angle import Course, Path, regression_paths
 from briskit._engines.linear.regression import Regression
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.progress import progress_bar
 from briskit.linear_model._base import _Regressor
-from briskit.linear_model._rules import NON_NEGATIVE, PRECOMPUTE, VERBOSE
+from briskit.linear_model._rules import NON_NEGATIVE, PRECOMPUTE
 
 _EPSILON = np.finfo(np.float64).eps
 

@@ -13,6 +13,7 @@ from briskit._contract.params import (
     BOOLEAN,
     N_JOBS,
     NONE,
+    VERBOSE,
     InvalidParameterError,
     Rule,
     integer,
@@ -29,7 +30,7 @@ from briskit._engines.linear.row_space import RowSpaceMinimiser
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
 from briskit._runtime.threads import limit_threads
-from briskit.linear_model._rules import NON_NEGATIVE, POSITIVE, SHARE, VERBOSE
+from briskit.linear_model._rules import NON_NEGATIVE, POSITIVE, SHARE
 
 _ALONG_A_PATH = ("C", "l1_ratio", "penalty", "tol", "max_iter", "random_state")
 

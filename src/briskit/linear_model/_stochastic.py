@@ -14,6 +14,7 @@ from briskit._contract.notices import warn
 from briskit._contract.params import (
     BOOLEAN,
     NONE,
+    VERBOSE,
     InvalidParameterError,
     integer,
     one_of,
@@ -38,7 +39,7 @@ from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
 from briskit._runtime.threads import limit_threads
 from briskit.linear_model._base import check_start
-from briskit.linear_model._rules import NON_NEGATIVE, POSITIVE, SHARE, VERBOSE
+from briskit.linear_model._rules import NON_NEGATIVE, POSITIVE, SHARE
 
 REGRESSION_LOSSES = {
     "squared_error": losses.SQUARED,

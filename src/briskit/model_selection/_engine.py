@@ -12,7 +12,16 @@ import numpy as np
 from sklearn.exceptions import FitFailedWarning
 
 from briskit._contract.notices import warn
-from briskit._contract.params import BOOLEAN, N_JOBS, NONE, Rule, instance_of, integer, one_of, real
+from briskit._contract.params import (
+    N_JOBS,
+    NONE,
+    VERBOSE,
+    Rule,
+    instance_of,
+    integer,
+    one_of,
+    real,
+)
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar, write_line
 from briskit.model_selection._fitting import Failed, Fitted, fit_recipes
@@ -32,7 +41,7 @@ RULES = {
         lambda value: isinstance(value, Iterable) and not isinstance(value, str),
     ),
     "n_jobs": N_JOBS,
-    "verbose": integer(0) | BOOLEAN,
+    "verbose": VERBOSE,
     "pre_dispatch": NONE | instance_of((Integral, str), "an integer or a string like '2*n_jobs'"),
     "error_score": one_of("raise") | real() | Rule("NaN", lambda value: _is_nan(value)),
 }

@@ -13,7 +13,15 @@ from sklearn.utils import check_random_state
 from briskit._contract.estimator import Estimator, all_or_nothing
 from briskit._contract.inputs import Accept, check_features, check_weights
 from briskit._contract.notices import warn
-from briskit._contract.params import BOOLEAN, InvalidParameterError, Rule, integer, one_of, real
+from briskit._contract.params import (
+    BOOLEAN,
+    VERBOSE,
+    InvalidParameterError,
+    Rule,
+    integer,
+    one_of,
+    real,
+)
 from briskit._contract.randomness import RANDOM_STATE
 from briskit._engines.network.model import Network
 from briskit._engines.network.training import WHOLE_BATCH_ROWS, Trainer
@@ -48,7 +56,7 @@ class _Perceptron(Estimator):
         "batch_size": one_of("auto") | _SIZE,
         "learning_rate": one_of("constant", "invscaling", "adaptive"),
         "random_state": RANDOM_STATE,
-        "verbose": integer(0) | BOOLEAN,
+        "verbose": VERBOSE,
         "momentum": real(0, 1),
         "n_iter_no_change": _SIZE | Rule("infinity", real(math.inf).accepts),
         **dict.fromkeys(("alpha", "power_t", "tol"), real(0, ends="[)")),

@@ -13,7 +13,7 @@ from sklearn.exceptions import ConvergenceWarning
 from briskit._contract.estimator import Estimator
 from briskit._contract.inputs import Accept, check_features, sparse_output
 from briskit._contract.notices import warn
-from briskit._contract.params import BOOLEAN, CALLABLE, Rule, integer, one_of, real
+from briskit._contract.params import BOOLEAN, CALLABLE, VERBOSE, Rule, integer, one_of, real
 from briskit._engines.svm.expansion import Expansion, Finish, LinearExpansion, pair_table
 from briskit._engines.svm.machines import Machine, Stop, Task
 from briskit._engines.svm.shared_answers import SharedAnswers
@@ -39,7 +39,7 @@ class _KernelMachine(Estimator):
         "C": real(0, ends="(]"),
         "shrinking": BOOLEAN,
         "cache_size": real(0, ends="()"),
-        "verbose": integer(0) | BOOLEAN,
+        "verbose": VERBOSE,
         "max_iter": integer(-1),
     }
     _derived = ("_expansions", "_shared_answers")

@@ -5,7 +5,15 @@ from typing import Any, ClassVar, Self
 
 from briskit._contract.class_weights import CLASS_WEIGHT, class_weights
 from briskit._contract.linear import LinearClassifier, SparseCoefficients, naming_bad_values
-from briskit._contract.params import BOOLEAN, InvalidParameterError, Rule, integer, one_of, real
+from briskit._contract.params import (
+    BOOLEAN,
+    VERBOSE,
+    InvalidParameterError,
+    Rule,
+    integer,
+    one_of,
+    real,
+)
 from briskit._contract.randomness import RANDOM_STATE, draw_seed
 from briskit._contract.sharing import group_alike
 from briskit._engines.linear import margins
@@ -81,7 +89,7 @@ class LinearSVC(LinearClassifier, SparseCoefficients):
         "multi_class": one_of("ovr", "crammer_singer"),
         "fit_intercept": BOOLEAN,
         "class_weight": CLASS_WEIGHT,
-        "verbose": integer(0) | BOOLEAN,
+        "verbose": VERBOSE,
         "random_state": RANDOM_STATE,
         "max_iter": integer(0),
         **dict.fromkeys(("tol", "C", "intercept_scaling"), real(0, ends="()")),
