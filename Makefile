@@ -5,7 +5,7 @@ VENV := .venv
 BENCH_VENV := .venv-bench
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test lint wheel bench
+.PHONY: demo test conformance lint wheel bench
 
 # Split, scale, tune and score on the bundled digits.
 demo: $(VENV)/has-briskit
@@ -14,6 +14,10 @@ demo: $(VENV)/has-briskit
 # ARGS goes to pytest, as in `make test ARGS=tests/neighbors`.
 test: $(VENV)/has-test
 	$(VENV)/bin/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
+
+# scikit-learn's own tests, on the patched library. PACKAGES selects, as in PACKAGES="svm tree".
+conformance: $(VENV)/has-test
+	$(VENV)/bin/python -m tools.conformance $(PACKAGES) --numprocesses=auto --maxprocesses=4 $(ARGS)
 
 lint: $(VENV)/has-lint
 	$(VENV)/bin/ruff check

@@ -11,6 +11,8 @@ from types import ModuleType
 from typing import Any
 
 _own_names: dict[str, list[str]] = {}
+# A borrowed estimator that picks a default by `isinstance`, and the class that it looks for.
+_LOOKS_FOR = {"RANSACRegressor": "LinearRegression"}
 
 
 def reexport(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[str]]]:
@@ -31,6 +33,7 @@ def reexport(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[
                 return import_module(f"{module_name}.{name}")
             namesake = import_module(_namesake(module_name))
             if hasattr(namesake, name) and (not name.startswith("_") or name in public_names()):
+                introduce_to(module_name, name)
                 return getattr(namesake, name)
         raise AttributeError(f"module {module_name!r} has no attribute {name!r}")
 
@@ -40,17 +43,29 @@ def reexport(module_name: str) -> tuple[Callable[[str], Any], Callable[[], list[
     return look_up, lambda: sorted({*namespace, *public_names()})
 
 
+def own_names(module_name: str) -> dict[str, Any]:
+    """Return what one of our public modules implements itself, by name."""
+    module = import_module(module_name)
+    return {name: getattr(module, name) for name in _own_names.get(module_name, [])}
+
+
+def introduce_to(module_name: str, borrowed_name: str) -> None:
+    """Have a borrowed estimator know our class for the namesake that it looks for, if any."""
+    if sought := _LOOKS_FOR.get(borrowed_name):
+        namesake = vars(import_module(_namesake(module_name)))[sought]
+        namesake.register(own_names(module_name)[sought])
+
+
 def own_exports() -> dict[str, Any]:
     """Return each public name that briskit implements, as ``"package.name"``, with its object."""
     import pkgutil
 
     packages = [found.name for found in pkgutil.iter_modules(sys.modules["briskit"].__path__)]
     return {
-        f"{package}.{name}": getattr(module, name)
+        f"{package}.{name}": value
         for package in packages
         if not package.startswith("_")
-        for module in [import_module(f"briskit.{package}")]
-        for name in _own_names.get(module.__name__, [])
+        for name, value in own_names(f"briskit.{package}").items()
     }
 
 

@@ -12,7 +12,8 @@ import pandas as pd
 
 import briskit
 from briskit import datasets, tables
-from briskit.cli._main import BUNDLED_SETS, show
+from briskit.cli._main import BUNDLED_SETS
+from briskit.cli._output import show
 from briskit.tables._summary import comparison_values, summarise_clustering, summarise_comparison
 from briskit.tables._writing import csv_text, with_clusters, write_csv
 

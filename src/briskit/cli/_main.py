@@ -1,14 +1,14 @@
 """Arguments in, text and an exit status out. Heavy imports wait until a command needs them."""
 
 import argparse
-import io
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any
 
 from briskit import __version__
+from briskit.cli._output import show
 
 BUNDLED_SETS = ("digits", "iris", "wine", "breast_cancer", "diabetes", "boston")
 _INTERRUPTED = 130
@@ -17,7 +17,12 @@ _LIST: dict[str, Any] = {"nargs": "+", "action": "extend"}
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    options = _parser().parse_args(arguments)
+    own, passed_on = _split(sys.argv[1:] if arguments is None else arguments)
+    options = _parser().parse_args(own)
+    if options.command == "run":
+        from briskit.cli._run import run
+
+        return run(options.program, passed_on, is_module=options.m, report=options.report)
     try:
         if options.command == "warmup":
             _warm_up()
@@ -29,6 +34,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         show([f"briskit: {' '.join(str(error).split())}"], sys.stderr)
         return 1
     return 0
+
+
+def _split(arguments: Sequence[str]) -> tuple[Sequence[str], Sequence[str]]:
+    """Set aside what follows the program of ``run``, where argparse would drop a ``--``."""
+    words = [at for at, argument in enumerate(arguments) if not argument.startswith("-")]
+    end = words[1] + 1 if len(words) > 1 and arguments[0] == "run" else len(arguments)
+    return arguments[:end], arguments[end:]
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -43,6 +55,13 @@ def _parser() -> argparse.ArgumentParser:
         subparser = commands.add_parser(name, help=summary, description=description)
         subparser.set_defaults(command=name)
         return subparser
+
+    run = command("run", "run an unchanged scikit-learn program on briskit")
+    run.usage = "%(prog)s [-h] [--report] (SCRIPT | -m MODULE) [ARGUMENT ...]"
+    add = run.add_argument
+    add("program", metavar="SCRIPT", help="as for python; what follows it is the program's own")
+    add("-m", action="store_true", help="run a module instead")
+    add("--report", action="store_true", help="list at exit which estimators ran on briskit")
 
     compare = command("compare", "tune each model family on a table, and test the best")
     _add_table(compare, nargs="?", default=BUNDLED_SETS[0])
@@ -97,11 +116,3 @@ def _warm_up() -> None:
     from briskit.cli._warmup import warm_up
 
     show([f"Compiled kernels are in {folder}" for folder in warm_up()], sys.stdout)
-
-
-def show(lines: Iterable[str], stream: TextIO) -> None:
-    """Print text that may come from a table, with its control characters spelled out."""
-    if isinstance(stream, io.TextIOWrapper):
-        stream.reconfigure(errors="backslashreplace")
-    for line in lines:
-        print("".join(c if c.isprintable() else ascii(c)[1:-1] for c in line), file=stream)
