@@ -5,7 +5,7 @@ VENV := .venv
 BENCH_VENV := .venv-bench
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test conformance lint wheel bench
+.PHONY: demo test conformance lint docs wheel bench
 
 # Split, scale, tune and score on the bundled digits.
 demo: $(VENV)/has-briskit
@@ -25,6 +25,10 @@ lint: $(VENV)/has-lint
 	$(VENV)/bin/mypy
 	$(VENV)/bin/lint-imports
 
+# The manual, as a site in build/site. A broken link or a page outside the navigation fails it.
+docs: $(VENV)/has-docs
+	PATH="$(CURDIR)/$(VENV)/bin:$$PATH" mkdocs build
+
 wheel: $(VENV)/has-briskit
 	rm -rf dist
 	$(VENV)/bin/python -m pip wheel --quiet --disable-pip-version-check --no-deps --wheel-dir dist .
@@ -40,7 +44,7 @@ $(VENV)/has-briskit $(BENCH_VENV)/has-briskit: pyproject.toml
 	$(@D)/bin/python $(INSTALL) --editable .
 	touch $@
 
-$(VENV)/has-test $(VENV)/has-lint: $(VENV)/has-%: $(VENV)/has-briskit
+$(VENV)/has-test $(VENV)/has-lint $(VENV)/has-docs: $(VENV)/has-%: $(VENV)/has-briskit
 	$(@D)/bin/python $(INSTALL) --editable ".[$*]"
 	touch $@
 

@@ -5,6 +5,7 @@ import re
 from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
+from statistics import geometric_mean
 from typing import Any
 
 import joblib
@@ -14,6 +15,7 @@ from benchmarks.workloads import BASELINE, OURS
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 README = PAGE.parents[1] / "README.md"
+SpeedUps = tuple[float | None, float | None]
 _LEGEND = (
     "Times are medians. The fastest peer is the fastest of scikit-learn and the others on that "
     'workload. A time marked "worse" came with an answer that failed the check, and unless it is '
@@ -61,17 +63,9 @@ def hardware(rows: list[Row]) -> str:
 def write_page(families: dict[str, list[Row]]) -> None:
     """Write the tables and the chart of the performance page, and the README's summary."""
     # Start-up is a delay of a fixed length, which a ratio would misrepresent.
-    compared = {name: rows for name, rows in families.items() if name != "startup"}
-    _draw_chart(compared)
-    summary = [
-        f"| family | times {BASELINE} | times the fastest peer |",
-        "| --- | ---: | ---: |",
-        *(
-            "| {} | {} | {} |".format(name.replace("_", " "), *map(_ratio, mean_speed_ups(rows)))
-            for name, rows in compared.items()
-        ),
-    ]
-    _replace_marked(README, "\n".join(summary))
+    write_summary(
+        {name: mean_speed_ups(rows) for name, rows in families.items() if name != "startup"}
+    )
     parts = [
         hardware([row for rows in families.values() for row in rows]),
         f"![Speed-up of each family]({PAGE.stem}.svg)",
@@ -81,32 +75,44 @@ def write_page(families: dict[str, list[Row]]) -> None:
     _replace_marked(PAGE, "\n\n".join(parts))
 
 
+def write_summary(speed_ups: dict[str, SpeedUps]) -> None:
+    """Draw the chart of the families' ratios, and put it in the README under their means."""
+    _draw_chart(speed_ups)
+    over_baseline, over_fastest = (
+        _ratio(geometric_mean(filter(None, side))) for side in zip(*speed_ups.values(), strict=True)
+    )
+    means = (
+        f"Over all families, briskit is {over_baseline} times as fast as {BASELINE}, and "
+        f"{over_fastest} times the fastest peer."
+    )
+    _replace_marked(README, f"{means}\n\n![Speed-up of each family](docs/{PAGE.stem}.svg)")
+
+
 def _replace_marked(path: Path, text: str) -> None:
     start, end = "<!-- benchmarks: start -->", "<!-- benchmarks: end -->"
     before, _, rest = path.read_text(encoding="utf-8").partition(start)
     path.write_text(f"{before}{start}\n\n{text}\n\n{end}{rest.partition(end)[2]}", encoding="utf-8")
 
 
-def _draw_chart(families: dict[str, list[Row]]) -> None:
+def _draw_chart(speed_ups: dict[str, SpeedUps]) -> None:
     import matplotlib
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 1.3 + 0.6 * len(families)), layout="constrained")
-    axes = figure.subplots()
-    means = [mean_speed_ups(rows) for rows in families.values()]
-    for side, rival in enumerate((BASELINE, "the fastest peer")):
-        ratios = [pair[side] or 1.0 for pair in means]
-        places = [place + 0.4 * side - 0.2 for place in range(len(means))]
-        bars = axes.barh(places, [r - 1 for r in ratios], 0.38, left=1, label=f"against {rival}")
-        axes.bar_label(bars, [_ratio(pair[side]) for pair in means], padding=3)
-    axes.set_xscale("log")
-    axes.xaxis.set_major_formatter("{x:g}")
-    axes.xaxis.set_minor_formatter("")
-    axes.set_xlabel("times faster (geometric mean over the workloads)")
-    axes.set_yticks(range(len(families)), list(families))
-    axes.invert_yaxis()
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside upper center", ncols=2, frameon=False)
+    families = sorted(speed_ups, key=lambda name: speed_ups[name][0] or 0, reverse=True)
+    names = [name.replace("_", " ") for name in families]
+    figure = Figure(figsize=(6.4, 0.4 + 0.17 * len(names)), layout="constrained")
+    panels = figure.subplots(1, 2, sharex=True, sharey=True)
+    for side, (rival, colour) in enumerate(
+        [(BASELINE, "#0072b2"), ("the fastest peer", "#d55e00")]
+    ):
+        axes, ratios = panels[side], [speed_ups[name][side] for name in families]
+        bars = axes.barh(names, [ratio or 0 for ratio in ratios], 0.7, color=colour)
+        axes.bar_label(bars, [*map(_ratio, ratios)], padding=3, fontsize=9)
+        axes.set_title(f"times {rival}", loc="left", fontsize=10, fontweight="bold")
+        axes.tick_params(left=False, bottom=False, labelbottom=False, labelsize=9)
+        axes.spines[:].set_visible(False)
+        axes.margins(x=0.15, y=0.01)
+    panels[0].invert_yaxis()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS}):
         figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None})
 
