@@ -8,6 +8,7 @@ import time
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from types import ModuleType
@@ -21,7 +22,9 @@ _SLOW_SECONDS = 3.0
 _BLAS_SPIN_SECONDS = 0.15
 
 
-def _library(contender: str) -> ModuleType:
+@cache
+def library(contender: str) -> ModuleType:
+    """Import a contender, for this process to use alone."""
     if contender == INTELEX:
         import_module("sklearnex").patch_sklearn(preview=True, verbose=False)
     return import_module("sklearn" if contender in (BASELINE, INTELEX) else contender)
@@ -38,7 +41,7 @@ def _resident_megabytes(field: str) -> float:
     return int(re.findall(rf"{field}:\s+(\d+)", status)[0]) / 1000
 
 
-def _timed_with_peak(call: Callable[[], Any]) -> tuple[float, float | None, Any]:
+def timed_with_peak(call: Callable[[], Any]) -> tuple[float, float | None, Any]:
     """Also return the most extra memory that the call held, where Linux can tell."""
     before = None
     with suppress(OSError):
@@ -57,11 +60,11 @@ def _measure(workload: Workload, contender: str, lib: ModuleType, budget: float)
         return code.run(lib, state)
 
     time.sleep(_BLAS_SPIN_SECONDS)  # BLAS threads spin on after the set-up or the last check
-    seconds, megabytes, answer = _timed_with_peak(call)
+    seconds, megabytes, answer = timed_with_peak(call)
     # A slow peer's warm-up stands as its time. Ours never does, since it may have compiled.
     if contender == OURS or seconds < _SLOW_SECONDS:
         del answer
-        seconds, megabytes, answer = _timed_with_peak(call)
+        seconds, megabytes, answer = timed_with_peak(call)
     times = [seconds]
     deadline = time.perf_counter() + budget - seconds
     while time.perf_counter() + times[-1] < deadline:
@@ -79,7 +82,7 @@ def main(family: str, contender: str, pattern: str, budget: str, output: str) ->
     """Measure the contender on each matching workload, saving each result as it comes."""
     warnings.simplefilter("ignore")
     # Before the workloads are imported, so that they see the patched scikit-learn.
-    lib = _library(contender)
+    lib = library(contender)
     for workload in select(family, pattern):
         if contender not in workload.contenders:
             continue

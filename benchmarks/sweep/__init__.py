@@ -1,0 +1,1 @@
+"""Every shared estimator and function, timed on inputs and options that are drawn at random."""
