@@ -71,6 +71,12 @@ def test_multiplicative_updates_are_scikit_learns(form, beta, alpha):
     assert got.n_iter_ == wanted.n_iter_
 
 
+def test_a_seed_gives_scikit_learns_random_start():
+    X, settings = planted()[0], {"init": "random", "solver": "mu", "tol": 0.1, "random_state": 3}
+    got, wanted = (cls(4, **settings).fit(X).components_ for cls in (NMF, theirs.NMF))
+    np.testing.assert_allclose(got, wanted, atol=1e-9)
+
+
 def test_penalised_kullback_leibler_transform_reaches_its_minimum():
     X = planted()[0] + 0.1
     model = NMF(1, solver="mu", beta_loss=1, alpha_W=0.01, l1_ratio=1).fit(X)

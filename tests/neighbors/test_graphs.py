@@ -15,7 +15,7 @@ X = np.random.default_rng(0).random((40, 3))
 def test_graph_of_rows_or_of_a_fitted_estimator(name, size, mode, include_self):
     options = {"mode": mode, "include_self": include_self}
     wanted = getattr(theirs, name)(X, size, **options).toarray()
-    for given in X, ours.NearestNeighbors().fit(X), theirs.KDTree(X):
+    for given in X, *(of.NearestNeighbors().fit(X) for of in (ours, theirs)), theirs.KDTree(X):
         np.testing.assert_allclose(getattr(ours, name)(given, size, **options).toarray(), wanted)
 
 

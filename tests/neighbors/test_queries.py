@@ -8,6 +8,7 @@ from hypothesis.extra.numpy import arrays
 from scipy import sparse
 from scipy.spatial.distance import cdist
 from sklearn import neighbors as reference
+from sklearn.metrics import DistanceMetric
 
 from briskit._engines.spatial import spaces
 from briskit._engines.spatial.screen import Screen
@@ -151,3 +152,29 @@ def test_refusals_name_the_cause(ask, wording):
 def test_answer_that_cannot_fit_is_refused():
     with pytest.raises(MemoryError, match="Lower n_neighbors"):
         NearestNeighbors().fit(table(1_000_000, 1)).kneighbors(n_neighbors=900_000)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("euclidean", {}),
+        ("canberra", {}),
+        ("minkowski", {"p": 3}),
+        ("minkowski", {"p": 1, "w": [1.0, 0.0, 5.0]}),
+        ("seuclidean", {"V": [1.0, 2.0, 9.0]}),
+        ("mahalanobis", {"V": np.eye(3) + 1}),
+        ("pyfunc", {"func": lambda a, b, by: by * abs(a - b).sum(), "by": 2}),
+    ],
+)
+def test_a_metric_object_measures_as_it_would_itself(name, options):
+    X, metric = np.random.default_rng(0).random((20, 3)), DistanceMetric.get_metric(name, **options)
+    distances, _ = NearestNeighbors(metric=metric).fit(X).kneighbors(X)
+    np.testing.assert_allclose(distances, np.sort(metric.pairwise(X))[:, :5])
+
+
+@pytest.mark.parametrize("form", [sparse.dok_array, sparse.bsr_array, sparse.dia_array])
+def test_formats_that_lose_distances_of_zero_are_refused(form):
+    distances, model = 1 - np.eye(3), NearestNeighbors(n_neighbors=1, metric="precomputed")
+    for use in model.fit, model.fit(distances).kneighbors:
+        with pytest.raises(TypeError, match="zeros"):
+            use(form(distances))

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
+from sklearn.utils import check_random_state
 
 from briskit._contract.inputs import Accept, check_matrix
 from briskit._contract.notices import warn
@@ -14,7 +15,14 @@ from briskit._contract.params import BOOLEAN, NONE, VERBOSE, Rule, integer, one_
 from briskit._contract.randomness import RANDOM_STATE, draw_seed
 from briskit._engines.nmf.descent import descend, descend_rows
 from briskit._engines.nmf.multiplicative import multiply
-from briskit._engines.nmf.problem import Goal, Penalty, start_factors, stored_values
+from briskit._engines.nmf.problem import (
+    Goal,
+    Penalty,
+    mean_value,
+    random_factors,
+    singular_factors,
+    stored_values,
+)
 from briskit._engines.svd.matrix import combine
 from briskit._runtime.arrays import Array
 from briskit._runtime.blas import serial_blas
@@ -150,8 +158,7 @@ class NMF(_NonNegativeModel):
             if self.solver == "cd":
                 W, is_converged = descend_rows(X, Ht, penalty, goal, self._shuffler())
             else:
-                mean = stored_values(X).sum(dtype=float) / math.prod(X.shape)
-                W = np.full((X.shape[0], Ht.shape[1]), math.sqrt(mean / Ht.shape[1]))
+                W = np.full((X.shape[0], Ht.shape[1]), math.sqrt(mean_value(X) / Ht.shape[1]))
                 W, *_, is_converged = multiply(
                     X, (W, Ht), (penalty, None), goal, beta, lambda _: None
                 )
@@ -233,12 +240,14 @@ class NMF(_NonNegativeModel):
         n_bytes = 32 * count * (sum(X.shape) + 4 * count)
         require_memory(n_bytes, f"A fit of {count:,} components", "Lower n_components.")
         method = self.init or ("nndsvda" if count <= min(X.shape) else "random")
-        if method != "random" and count > min(X.shape):
+        if method == "random":
+            return random_factors(X, count, check_random_state(self.random_state))
+        if count > min(X.shape):
             raise ValueError(
                 f"init={method!r} gives at most {min(X.shape)} components of X, of shape "
                 f"{X.shape}. Lower n_components, or use init='random'."
             )
-        return start_factors(X, count, method, draw_seed(self.random_state))
+        return singular_factors(X, count, method, draw_seed(self.random_state))
 
     def _finished(self, W: Array, dtype: Any, *, is_converged: bool) -> Array:
         if not np.isfinite(W).all():

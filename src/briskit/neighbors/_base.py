@@ -5,10 +5,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
 
 from briskit._contract.distances import (
     SEARCH_RULES,
     accepted_by,
+    check_graph_format,
     check_precomputed,
     check_square_distances,
     resolve_metric,
@@ -107,11 +110,8 @@ class _Neighbors(Estimator):
 
     def _fit_rows(self, X: Any) -> None:
         self._check_parameters()
-        if isinstance(X, _Neighbors):
-            X._check_fitted()
-            X = X._rows
-        elif hasattr(X, "query_radius"):  # a KDTree or BallTree
-            X = np.asarray(X.data)
+        X = _rows_held_by(X)
+        check_graph_format(X, self.metric)
         with limit_threads(self.n_jobs):
             rows = check_features(self, X, accepted_by(self.metric), reset=True)
             if self.metric == "precomputed":
@@ -137,6 +137,7 @@ class _Neighbors(Estimator):
         self._build_index()
 
     def _check_queries(self, X: Any) -> Any:
+        check_graph_format(X, self.effective_metric_)
         queries = check_features(self, X, accepted_by(self.effective_metric_), reset=False)
         if self.effective_metric_ == "precomputed":
             check_precomputed(queries)
@@ -170,3 +171,11 @@ class _Neighbors(Estimator):
         edges = distances if mode == "distance" else np.ones(len(indices))
         shape = len(starts) - 1, self.n_samples_fit_
         return sparse_output(sparse.csr_array((edges, indices, starts), shape=shape))
+
+
+def _rows_held_by(X: Any) -> Any:
+    """Return the rows of a fitted neighbours estimator or a tree, and anything else as it is."""
+    if isinstance(X, BaseEstimator):
+        check_is_fitted(X)
+        return X._rows if isinstance(X, _Neighbors) else getattr(X, "_fit_X", X)
+    return np.asarray(X.data) if hasattr(X, "query_radius") else X

@@ -3,7 +3,6 @@
 from typing import Any
 
 from briskit._contract.params import BOOLEAN, InvalidParameterError, check_parameters, one_of
-from briskit.neighbors._base import _Neighbors
 from briskit.neighbors._nearest import NearestNeighbors
 
 _RULES = {"include_self": BOOLEAN | one_of("auto")}
@@ -100,7 +99,7 @@ def radius_neighbors_graph(
 
 
 def _fit(X: Any, n_jobs: int | None, **distance: Any) -> NearestNeighbors:
-    for name, value in distance.items() if isinstance(X, _Neighbors) else ():
+    for name, value in distance.items() if hasattr(X, "effective_metric_") else ():
         if getattr(X, name) != value:
             raise InvalidParameterError(
                 f"{name}={value!r} differs from the estimator's {getattr(X, name)!r}; pass that."

@@ -34,8 +34,8 @@ class NearestNeighbors(_Neighbors):
         Compiled: "euclidean", "sqeuclidean", "manhattan", "chebyshev", "minkowski", "seuclidean",
         "mahalanobis", "haversine", "cosine", "adjusted_cosine" (cosine after subtracting each
         column's training mean), "correlation" (one less Pearson's) and "jaccard". Also SciPy's
-        other metrics, "nan_euclidean", a function of two rows, or "precomputed", for which X holds
-        the distances to the training rows.
+        other metrics, "nan_euclidean", a function of two rows, a ``DistanceMetric``, or
+        "precomputed", for which X holds the distances to the training rows.
     p : float, default=2
         The power of the Minkowski metric, from above 0 to infinity.
     metric_params : dict, default=None

@@ -86,7 +86,8 @@ class _Voting(_Neighbors):
         if self.metric == "precomputed":  # a sparse graph may not hold the largest k
             return position
         metric, options = self._resolve_metric()
-        return metric, joblib.hash(options) if self.metric_params else options.get("p")
+        is_plain = isinstance(self.metric, str) and not self.metric_params
+        return metric, options.get("p") if is_plain else joblib.hash(options)
 
     def _fit_targets(self, y: Any) -> None:
         raise NotImplementedError

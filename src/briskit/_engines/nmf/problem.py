@@ -42,17 +42,27 @@ def stored_values(X: Any) -> Array:
     return X if isinstance(X, np.ndarray) else X.data
 
 
-def start_factors(X: Any, count: int, method: str, seed: int) -> tuple[Array, Array]:
-    """Return a random start, or Boutsidis and Gallopoulos's from the SVD.
+def mean_value(X: Any) -> float:
+    """Return the mean of all of a dense or sparse matrix."""
+    return stored_values(X).sum(dtype=float) / math.prod(X.shape)
+
+
+def random_factors(X: Any, count: int, generator: np.random.RandomState) -> tuple[Array, Array]:
+    """Return a start drawn in scikit-learn's order, so that a seed leads to the same parts."""
+    size = math.sqrt(mean_value(X) / count)
+    H, W = (generator.normal(0, size, s) for s in ((count, X.shape[1]), (X.shape[0], count)))
+    return np.abs(W, out=W), np.abs(H.T, order="C")
+
+
+def singular_factors(X: Any, count: int, method: str, seed: int) -> tuple[Array, Array]:
+    """Return Boutsidis and Gallopoulos's start from the SVD.
 
     Each factor grows as the square root of X, so the units of X do not change the fit.
     """
-    values, generator = stored_values(X), np.random.default_rng(seed)
-    mean, unit = values.sum(dtype=float) / math.prod(X.shape), math.sqrt(values.max(initial=0))
-    if method == "random" or mean == 0:
-        W, Ht = (abs(generator.normal(0, math.sqrt(mean / count), (n, count))) for n in X.shape)
-        return W, Ht
-    factors = _larger_halves(X, count, seed)
+    mean, unit = mean_value(X), math.sqrt(stored_values(X).max(initial=0))
+    if mean == 0:
+        return np.zeros((X.shape[0], count)), np.zeros((X.shape[1], count))
+    factors, generator = _larger_halves(X, count, seed), np.random.default_rng(seed)
     for factor in factors:
         is_zero = factor < _NEGLIGIBLE * unit
         if method == "nndsvdar":
