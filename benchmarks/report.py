@@ -111,7 +111,7 @@ def _draw_chart(speed_ups: dict[str, SpeedUps]) -> None:
         axes.set_title(f"times {rival}", loc="left", fontsize=10, fontweight="bold")
         axes.tick_params(left=False, bottom=False, labelbottom=False, labelsize=9)
         axes.spines[:].set_visible(False)
-        axes.margins(x=0.15, y=0.01)
+        axes.margins(x=0.3, y=0.01)
     panels[0].invert_yaxis()
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": OURS}):
         figure.savefig(PAGE.with_suffix(".svg"), metadata={"Date": None})

@@ -23,8 +23,9 @@ _INTRODUCTION = """\
 # Reference
 
 These are the names that briskit implements. Every other public name, such as
-`briskit.pipeline.Pipeline`, is scikit-learn's own, at scikit-learn's speed. Estimators also inherit
-scikit-learn's `set_params`, and transformers its `set_output`.
+`briskit.pipeline.Pipeline`, is scikit-learn's own, at scikit-learn's speed. Methods that are
+inherited from its base classes, such as `set_params`, `set_output` and in some estimators
+`fit_transform` or `fit_predict`, are not listed.
 
 | module | names |
 | --- | --- |
