@@ -43,7 +43,7 @@ def test_one_fitted_estimator_serves_concurrent_callers(subject):
     X, y = subject.data(600)
     batches = [subject.data(size, seed=size)[0] for size in (1, 7, 300, 2000)] * 4
     reference, shared = subject.new().fit(X, y), subject.new().fit(X, y)
-    with ThreadPoolExecutor(4) as callers:
+    with ThreadPoolExecutor(8) as callers:
         results = list(callers.map(lambda batch: answers(shared, batch), batches))
     for batch, result in zip(batches, results, strict=True):
         assert_same(result, answers(reference, batch))

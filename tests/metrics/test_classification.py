@@ -89,3 +89,9 @@ def test_estimators_score_with_the_same_code():
     assert regressor.score(PREDICTED, TRUTH, weights) == pytest.approx(
         sklearn.metrics.r2_score(TRUTH, PREDICTED, sample_weight=weights)
     )
+
+
+def test_lists_of_labels_in_each_row_are_refused():
+    ragged = np.array([[1, 2], [3]], object)
+    with pytest.raises(ValueError, match="y_true"):
+        accuracy_score(ragged, ragged)

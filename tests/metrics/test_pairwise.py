@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from scipy import sparse
 from scipy.spatial.distance import cdist, pdist, squareform
+from sklearn.exceptions import DataConversionWarning
 from sklearn.metrics.pairwise import nan_euclidean_distances
 
 from briskit._engines.spatial import spaces
@@ -167,3 +168,12 @@ def test_function_gets_the_rows_in_their_own_type():
 
 def test_squared_norms_may_be_given():
     assert pairwise_distances([[0, 0]], [[3, 4]], Y_norm_squared=[[25]]) == 5
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("metric", ["jaccard", "dice"])
+def test_boolean_metric_warns_only_if_it_loses_something(metric):
+    counts = np.array([[2, 0, 1], [1, 1, 0]])
+    with pytest.warns(DataConversionWarning, match=metric):
+        distances = pairwise_distances(counts, metric=metric)
+    np.testing.assert_array_equal(distances, pairwise_distances(counts.clip(0, 1), metric=metric))

@@ -26,7 +26,7 @@ def main() -> int:
     parser = argparse.ArgumentParser(prog="python -m tools.conformance", description=__doc__)
     parser.add_argument("targets", nargs="*", help="such as svm or svm/tests/test_svm.py")
     options, for_pytest = parser.parse_known_args()
-    packages = {name.partition(".")[0] for name in replaced_names()}
+    packages = {name.partition(".")[0] for name in replaced_names()} | {"datasets"}  # load_boston
     os.environ["MPLBACKEND"] = "agg"
     tally = Tally()
     status = pytest.main(

@@ -63,7 +63,10 @@ def check_weights(sample_weight: Any, n_rows: int, *, signed: bool = False) -> A
     """Return one finite float64 weight for each row, or None for equal weights."""
     if sample_weight is None:
         return None
-    weights = np.asarray(sample_weight, np.float64)
+    weights = np.asarray(sample_weight)
+    if weights.dtype.kind == "c":
+        raise ValueError("sample_weight has complex values; weights are counts.")
+    weights = weights.astype(np.float64, copy=False)
     if weights.ndim == 0:
         weights = np.full(n_rows, weights)
     if weights.shape != (n_rows,):

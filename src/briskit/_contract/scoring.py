@@ -2,6 +2,7 @@
 
 import sys
 import warnings
+from numbers import Real
 from typing import Any
 
 import numpy as np
@@ -180,10 +181,10 @@ def _labels(y: Any, name: str) -> Any:
 
 def _single_labels(labels: Array, name: str) -> Array:
     if labels.dtype.kind in "OT":
-        is_text = [isinstance(label, str) for label in set(labels.tolist())]
-        if all(is_text):
+        kinds = set(map(type, labels.tolist()))
+        if all(issubclass(kind, str) for kind in kinds):
             return labels
-        if not any(is_text):
+        if all(issubclass(kind, Real | np.bool_) for kind in kinds):
             labels = np.array(labels.tolist())
     if labels.dtype.kind not in "fiubU":
         raise ValueError(

@@ -81,8 +81,8 @@ def _replacement(module: ModuleType, name: str, caller: FrameType) -> Any:
     home = str(getattr(held, "__module__", ""))
     if held is not None and not home.startswith("sklearn."):
         return None  # a submodule, or something that the user put there, such as a mock
-    # Pickle finds a class by a computed lookup in its home module, and must get that very class.
-    if home == module.__name__ and _instruction(caller) not in _SPELLED_OUT:
+    # Pickle looks a class up in the module that defines it, and must find that very class.
+    if home == module.__name__ and _may_be_pickle(caller):
         return None
     namesake = "briskit" + module.__name__.removeprefix("sklearn")
     introduce_to(namesake, name)
@@ -96,11 +96,23 @@ def _builds_on_internals(caller: FrameType, module_name: str) -> bool:
         return False
     if library in ("sklearn", "briskit"):
         return True
-    code = caller.f_code
-    return not {"site-packages", "dist-packages"}.isdisjoint(Path(code.co_filename).parts) and any(
-        name.startswith(f"{module_name}._") for name in code.co_names
+    return _is_installed(caller) and any(
+        name.startswith(f"{module_name}._") for name in caller.f_code.co_names
     )
 
 
-def _instruction(frame: FrameType) -> str:
-    return dis.opname[frame.f_code.co_code[frame.f_lasti]]
+def _may_be_pickle(caller: FrameType) -> bool:
+    """Tell a lookup that the source does not show. Compiled code has no frame of its own."""
+    code = caller.f_code
+    if dis.opname[code.co_code[caller.f_lasti]] in _SPELLED_OUT:
+        return False
+    if _is_installed(caller) or caller.f_globals.get("__name__") == "pickle":
+        return True
+    return not any(
+        step.argval == "getattr" and step.positions and step.positions.lineno == caller.f_lineno
+        for step in dis.get_instructions(code)
+    )
+
+
+def _is_installed(caller: FrameType) -> bool:
+    return not {"site-packages", "dist-packages"}.isdisjoint(Path(caller.f_code.co_filename).parts)

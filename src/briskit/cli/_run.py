@@ -40,7 +40,8 @@ def run(target: str, arguments: Sequence[str], *, is_module: bool, report: bool)
             runpy._run_module_as_main("__main__", alter_argv=False)  # type: ignore[attr-defined]
         else:
             _look_first_in(os.path.dirname(os.path.realpath(path)))
-            main.__file__, main.__loader__ = path, SourceFileLoader("__main__", path)
+            loader = SourceFileLoader("__main__", path)
+            vars(main).update(__file__=path, __cached__=None, __loader__=loader)
             exec(compile(Path(path).read_bytes(), path, "exec"), vars(main))
     except BaseException as error:
         _print_from(error.__traceback__ and error.__traceback__.tb_next)

@@ -4,10 +4,13 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.exceptions import DataConversionWarning
 
 from briskit._contract.distances import METRIC, accepted_by, check_precomputed
 from briskit._contract.inputs import check_matrix
 from briskit._contract.params import BOOLEAN, N_JOBS, check_parameters, one_of
+from briskit._contract.notices import warn
+from briskit._engines.spatial.foreign import ON_BOOLEANS
 from briskit._engines.spatial.pairwise import distance_matrix
 from briskit._engines.spatial.spaces import make_space
 from briskit._runtime.threads import limit_threads
@@ -76,6 +79,8 @@ def pairwise_distances(
     if metric == "precomputed":
         check_precomputed(X)
         return X
+    if metric in (*ON_BOOLEANS, "jaccard") and not (_is_boolean(X) and _is_boolean(Y)):
+        warn(f"The metric {metric!r} takes every value but 0 for True.", DataConversionWarning)
     if not is_reference and isinstance(metric, str):
         _check_learned_option(metric, kwds)
     with limit_threads(n_jobs):
@@ -103,6 +108,11 @@ def _measure_finite_rows(X: Any, Y: Any, metric: str, options: dict[str, Any]) -
         rows = X[in_x]
         distances[np.ix_(in_x, in_y)] = _measure(rows, rows if X is Y else Y[in_y], metric, options)
     return distances
+
+
+def _is_boolean(X: Any) -> bool:
+    values = X.data if sparse.issparse(X) else X
+    return bool(((values == 0) | (values == 1)).all())
 
 
 def _is_float_table(X: Any) -> bool:

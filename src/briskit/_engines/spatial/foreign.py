@@ -10,9 +10,9 @@ from scipy import sparse
 from briskit._runtime.arrays import Array
 from briskit._runtime.threads import check_cancelled
 
-_ON_BOOLEANS = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
+ON_BOOLEANS = ("dice", "rogerstanimoto", "russellrao", "sokalsneath", "yule")
 _ON_NUMBERS = ("braycurtis", "canberra", "hamming", "jensenshannon")
-FOREIGN = (*_ON_BOOLEANS, *_ON_NUMBERS, "nan_euclidean")
+FOREIGN = (*ON_BOOLEANS, *_ON_NUMBERS, "nan_euclidean")
 
 Measure = Callable[[Any, Any], Array]
 """From queries and reference rows to the matrix of their distances."""
@@ -25,7 +25,7 @@ def foreign_measure(name: str, options: dict[str, Any]) -> tuple[Measure, Callab
     if name == "nan_euclidean":
         return partial(_euclidean_over_present, **options), lambda X: X.astype(np.float64)
     measure = partial(cdist, metric=name, **options)
-    if name in _ON_BOOLEANS:
+    if name in ON_BOOLEANS:
         return measure, lambda X: X != 0
     return measure, lambda X: np.ascontiguousarray(X, np.float64)
 

@@ -1,0 +1,10 @@
+import pytest
+
+import briskit
+
+
+@pytest.fixture
+def patched():
+    briskit.patch()
+    yield
+    briskit.unpatch()
