@@ -177,7 +177,9 @@ def test_row_of_zero_weight_is_a_deleted_row(subject):
 
 @for_each(lambda subject: has_fit_parameter(subject.new(), "sample_weight"))
 @pytest.mark.parametrize(
-    "weights", [[1] * 59, [0] * 60, [-1] + [1] * 59, [np.nan] * 60, [1j] * 60], ids=lambda w: str(w[0])
+    "weights",
+    [[1] * 59, [0] * 60, [-1] + [1] * 59, [np.nan] * 60, [1j] * 60],
+    ids=lambda w: str(w[0]),
 )
 def test_bad_weights_are_named(subject, weights):
     if subject.needs.takes_negative_weights and weights[0] == -1:

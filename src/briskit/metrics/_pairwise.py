@@ -8,8 +8,8 @@ from sklearn.exceptions import DataConversionWarning
 
 from briskit._contract.distances import METRIC, accepted_by, check_precomputed
 from briskit._contract.inputs import check_matrix
-from briskit._contract.params import BOOLEAN, N_JOBS, check_parameters, one_of
 from briskit._contract.notices import warn
+from briskit._contract.params import BOOLEAN, N_JOBS, check_parameters, one_of
 from briskit._engines.spatial.foreign import ON_BOOLEANS
 from briskit._engines.spatial.pairwise import distance_matrix
 from briskit._engines.spatial.spaces import make_space
