@@ -37,5 +37,6 @@ def distances_to(centres: Array, X: Any) -> Array:
 def check_loaded_centres(model: Any) -> None:
     """Raise ValueError unless a loaded model has a finite centre for each of its labels."""
     centres = np.asarray(model.cluster_centers_)
-    is_whole = centres.shape[1:] == (model.n_features_in_,) and len(centres) > model.labels_.max()
+    highest = np.max(vars(model).get("labels_", 0))  # lazy ones are not saved
+    is_whole = centres.shape[1:] == (model.n_features_in_,) and len(centres) > highest
     model._check_loaded(is_whole and np.isfinite(centres).all(), "it lacks some centres")

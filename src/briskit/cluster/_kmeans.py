@@ -1,6 +1,6 @@
 """K-means."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -129,11 +129,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         """
         self._check_parameters()
         X = check_features(self, X, CSR, reset=True)
-        if X.shape[0] < self.n_clusters:
-            raise ValueError(
-                f"n_clusters={self.n_clusters} is more than the rows of X "
-                f"(n_samples={X.shape[0]}). Lower n_clusters."
-            )
+        self._check_enough_rows(X.shape[0])
         weights = check_weights(sample_weight, X.shape[0])
         if weights is None or weights.all():
             best = self._best_clustering(X, weights)
@@ -182,14 +178,29 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
         X = check_features(self, X, CSR, reset=False)
         return X, checked_centres(np.asarray(self.cluster_centers_), X)
 
+    def _check_enough_rows(self, n_rows: int) -> None:
+        if n_rows < self.n_clusters:
+            raise ValueError(
+                f"n_clusters={self.n_clusters} is more than the rows of X (n_samples={n_rows}). "
+                "Lower n_clusters."
+            )
+
     def _best_clustering(self, X: Any, weights: Array | None) -> Clustering:
         least_shift = self.tol * mean_variance(self, X, weights)
         heaviest = 1.0 if weights is None else float(weights.max())
         shares = np.ones(X.shape[0]) if weights is None else weights / heaviest
-        points, n_starts, best = make_points(X, self.n_clusters), self._count_starts(), None
+        points, n_starts = make_points(X, self.n_clusters), self._count_starts()
+        runs = (
+            run_lloyd(points, shares, centres, self.max_iter, least_shift, X.dtype)
+            for centres in self._starts(X, points, shares, n_starts)
+        )
+        best = self._best_of(runs, n_starts)
+        return best._replace(inertia=best.inertia * heaviest)
+
+    def _best_of(self, runs: Iterable[Clustering], n_starts: int) -> Clustering:
+        best = None
         with progress_bar(n_starts, "starts", show=self.verbose > 0) as advance:
-            for centres in self._starts(X, points, shares, n_starts):
-                found = run_lloyd(points, shares, centres, self.max_iter, least_shift, X.dtype)
+            for found in runs:
                 if best is None or found.inertia < best.inertia * (1 - _ROUNDING):
                     best = found
                 advance(1)
@@ -200,7 +211,7 @@ class KMeans(ClassNamePrefixFeaturesOutMixin, TransformerMixin, ClusterMixin, Es
                 f"{self.n_clusters} clusters are empty. Lower n_clusters.",
                 ConvergenceWarning,
             )
-        return best._replace(inertia=best.inertia * heaviest)
+        return best
 
     def _count_starts(self) -> int:
         if isinstance(self.init, str) or callable(self.init):

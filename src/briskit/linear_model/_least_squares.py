@@ -14,7 +14,7 @@ from briskit._engines.linear.least_squares import RidgeFit, RidgeSolver, positiv
 from briskit._runtime.arrays import Array
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.threads import limit_threads
-from briskit.linear_model._base import _Regressor
+from briskit.linear_model._base import Training, _Regressor
 from briskit.linear_model._rules import NON_NEGATIVE
 
 _ITERATIVE_TOL = 1e-7
@@ -104,18 +104,9 @@ class LinearRegression(_Regressor):
             The fitted estimator.
         """
         self._check_parameters()
-        regression, is_vector = self._read(X, y, sample_weight)
-        tol = _ITERATIVE_TOL if self.tol is None else self.tol
-        with naming_bad_values(X), limit_threads(self.n_jobs), serial_blas:
-            if self.positive:
-                fit = positive_ridge(regression, 0.0, tol, None)
-            else:
-                fit = RidgeSolver(regression, cutoff=self.tol or None).solve(0.0, tol, None)
-        if not fit.converged:
-            warn("LinearRegression did not converge. Raise tol, or use Ridge.", ConvergenceWarning)
-        self._keep(fit.coef, fit.intercept, is_vector)
-        self.coef_ = self.coef_ if is_vector else np.atleast_2d(self.coef_)
-        self._keep_rank(fit, min(regression.X.shape))
+        training = self._read(X, y, sample_weight)
+        with naming_bad_values(X):
+            self._solve(training)
         return self
 
     @property
@@ -130,6 +121,20 @@ class LinearRegression(_Regressor):
         if "_singular" in state:
             state["_singular"] = self._singular_values().tolist()
         return state
+
+    def _solve(self, training: Training) -> None:
+        regression, is_vector = training
+        tol = _ITERATIVE_TOL if self.tol is None else self.tol
+        with limit_threads(self.n_jobs), serial_blas:
+            if self.positive:
+                fit = positive_ridge(regression, 0.0, tol, None)
+            else:
+                fit = RidgeSolver(regression, cutoff=self.tol or None).solve(0.0, tol, None)
+        if not fit.converged:
+            warn("LinearRegression did not converge. Raise tol, or use Ridge.", ConvergenceWarning)
+        self._keep(fit.coef, fit.intercept, is_vector)
+        self.coef_ = self.coef_ if is_vector else np.atleast_2d(self.coef_)
+        self._keep_rank(fit, min(regression.X.shape))
 
     def _singular_values(self) -> Array:
         # They would cost more than the rest of many a fit, and few callers want them.

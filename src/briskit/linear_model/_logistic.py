@@ -230,7 +230,9 @@ class LogisticRegression(SparseCoefficients, LinearClassifier):
                 yield position
 
     def _read_problem(self, X: Any, y: Any, sample_weight: Any) -> Problem:
-        rows, labels, weights = self._read_labelled(X, y, sample_weight)
+        return self._pose(*self._read_labelled(X, y, sample_weight))
+
+    def _pose(self, rows: Any, labels: Array, weights: Array | None) -> Problem:
         scaling = self.intercept_scaling if self.solver == "liblinear" else None
         if len(self.classes_) == 2:
             signs = 2.0 * labels - 1

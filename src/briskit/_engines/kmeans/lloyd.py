@@ -22,74 +22,115 @@ class Clustering(NamedTuple):
     """The number of clusters that have rows."""
 
 
-def run_lloyd(
-    points: Points, weights: Array, centres: Array, max_iter: int, least_shift: float, dtype: Any
-) -> Clustering:
-    """Iterate until no label changes, or the centres' squared moves sum to ``least_shift``.
+class Means:
+    """Centres, and the sums of the rows' offsets from them. A subclass knows where the rows are."""
 
-    The weights are positive. The centres that come back are rounded to ``dtype``.
-    """
-    label, means, iteration = points.labeller(), _Means(points, weights, centres), 0
-    while iteration < max_iter:
-        check_cancelled()
-        iteration += 1
-        if not means.relabel(label(means.centres)) or means.move_centres() <= least_shift:
-            break
-    # Summing afresh sheds the rounding of all the corrections.
-    exact = _Means(points, weights, means.centres)
-    exact.relabel(means.labels)
-    exact.move_centres()
-    centres = exact.centres.astype(dtype).astype(np.float64)
-    # A centre that is moved onto a row keeps that row, so this ends unless rounding decides.
-    for repairs_left in range(len(centres), -1, -1):
-        labels = label(centres)
-        exact.move_rows(labels)
-        distances = points.squared_distances(centres, labels)
-        rows, empty = _rows_for_empty_clusters(distances, labels, exact.sums.counts)
-        if not (rows and repairs_left):
-            break
-        centres[empty] = points.take(np.array(rows))
-    inertia, n_filled = (
-        float(np.einsum("i,i", distances, weights)),
-        np.count_nonzero(exact.sums.counts),
-    )
-    return Clustering(centres.astype(dtype), labels, inertia, iteration, int(n_filled))
-
-
-class _Means:
-    """Centres, and the sums of the rows' offsets from them."""
-
-    def __init__(self, points: Points, weights: Array, centres: Array) -> None:
-        self._points, self._weights = points, weights
+    def __init__(self, centres: Array) -> None:
         self.centres = np.array(centres, np.float64, order="C")
-        self.labels = np.full(points.n_rows, -1, np.int32)
         self.sums = Sums.zeros(centres.shape)
-
-    def relabel(self, labels: Array) -> bool:
-        """Take new labels, with a far row for each empty cluster. Return whether any changed."""
-        has_moved = self.move_rows(labels)
-        if has_moved and not self.sums.counts.all():
-            distances = self._points.squared_distances(self.centres, labels)
-            rows, empty = _rows_for_empty_clusters(distances, labels, self.sums.counts)
-            labels = labels.copy()
-            labels[rows] = empty
-            self.sums.terms[empty] = self.sums.weights[empty] = 0
-            self.move_rows(labels)
-        return has_moved
-
-    def move_rows(self, labels: Array) -> bool:
-        """Take new labels, and return whether any changed."""
-        change = self._points.sum_moves(self.labels, labels, self._weights, self.centres)
-        if change:
-            self.sums.add(change)
-        return bool(change)
 
     def move_centres(self) -> float:
         """Put each centre at its cluster's mean, and return the sum of their squared moves."""
         return _move_centres(*self.sums, self.centres)
 
+    def relabel(self) -> bool:
+        """Label the rows, with a far one for each empty cluster. Return whether any changed."""
+        raise NotImplementedError
 
-def _rows_for_empty_clusters(
+    def exact_centres(self) -> Array:
+        """Return the clusters' means, with no rounding left from earlier steps."""
+        raise NotImplementedError
+
+    def measure(self, centres: Array) -> tuple[Any, float]:
+        """Return the labels and the inertia under these centres, and count their rows."""
+        raise NotImplementedError
+
+    def spare_rows(self, centres: Array) -> tuple[Array, Array]:
+        """Return the values of far rows under the centres just measured, and empty clusters."""
+        raise NotImplementedError
+
+
+def run_lloyd(
+    points: Points, weights: Array, centres: Array, max_iter: int, least_shift: float, dtype: Any
+) -> Clustering:
+    """Do as :func:`iterate`, for points in memory. The weights are positive."""
+    return iterate(_PointMeans(points, weights, centres), max_iter, least_shift, dtype)
+
+
+def iterate(means: Means, max_iter: int, least_shift: float, dtype: Any) -> Clustering:
+    """Iterate until no label changes, or the centres' squared moves sum to ``least_shift``.
+
+    The centres that come back are rounded to ``dtype``.
+    """
+    iteration = 0
+    while iteration < max_iter:
+        check_cancelled()
+        iteration += 1
+        if not means.relabel() or means.move_centres() <= least_shift:
+            break
+    centres = means.exact_centres().astype(dtype).astype(np.float64)
+    # A centre that is moved onto a row keeps that row, so this ends unless rounding decides.
+    for repairs_left in range(len(centres), -1, -1):
+        labels, inertia = means.measure(centres)
+        if means.sums.counts.all() or not repairs_left:
+            break
+        rows, empty = means.spare_rows(centres)
+        if not len(empty):
+            break
+        centres[empty] = rows
+    n_filled = int(np.count_nonzero(means.sums.counts))
+    return Clustering(centres.astype(dtype), labels, inertia, iteration, n_filled)
+
+
+class _PointMeans(Means):
+    """Keeps each row's label, and corrects the sums for the rows that move."""
+
+    def __init__(self, points: Points, weights: Array, centres: Array) -> None:
+        super().__init__(centres)
+        self._points, self._weights, self._label = points, weights, points.labeller()
+        self._labels = np.full(points.n_rows, -1, np.int32)
+
+    def relabel(self) -> bool:
+        return self._take_labels(self._label(self.centres))
+
+    def exact_centres(self) -> Array:
+        labels, self._labels = self._labels, np.full_like(self._labels, -1)
+        self.sums = Sums.zeros(self.centres.shape)
+        self._take_labels(labels)
+        self.move_centres()
+        return self.centres
+
+    def measure(self, centres: Array) -> tuple[Any, float]:
+        self._move_rows(self._label(centres))
+        distances = self._points.squared_distances(centres, self._labels)
+        return self._labels, float(np.einsum("i,i", distances, self._weights))
+
+    def spare_rows(self, centres: Array) -> tuple[Array, Array]:
+        rows, empty = self._far_rows(centres)
+        return self._points.take(np.array(rows, np.int64)), empty
+
+    def _take_labels(self, labels: Array) -> bool:
+        has_moved = self._move_rows(labels)
+        if has_moved and not self.sums.counts.all():
+            rows, empty = self._far_rows(self.centres)
+            labels = labels.copy()
+            labels[rows] = empty
+            self.sums.terms[empty] = self.sums.weights[empty] = 0
+            self._move_rows(labels)
+        return has_moved
+
+    def _move_rows(self, labels: Array) -> bool:
+        change = self._points.sum_moves(self._labels, labels, self._weights, self.centres)
+        if change:
+            self.sums.add(change)
+        return bool(change)
+
+    def _far_rows(self, centres: Array) -> tuple[list[int], Array]:
+        distances = self._points.squared_distances(centres, self._labels)
+        return rows_for_empty_clusters(distances, self._labels, self.sums.counts)
+
+
+def rows_for_empty_clusters(
     distances: Array, labels: Array, counts: Array
 ) -> tuple[list[int], Array]:
     """Return the farthest rows that their own clusters can spare, and the clusters to give them."""

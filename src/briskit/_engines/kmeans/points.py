@@ -26,6 +26,11 @@ def make_points(X: Any, n_centres: int) -> Points:
     return DensePoints(X) if is_small else ScreenedPoints(X)
 
 
+def plain_points(X: Any) -> Points:
+    """Return the points with no set-up, for one pass."""
+    return DensePoints(X) if isinstance(X, np.ndarray) else SparsePoints(X)
+
+
 def nearest_centres(X: Any, centres: Array) -> Array:
     """Return the label of each row's nearest float64 centre. Ties go to the lowest index."""
     if is_mostly_zeros(X):
@@ -45,8 +50,7 @@ def nearest_centres(X: Any, centres: Array) -> Array:
 
 def measure_rows(X: Any, centres: Array) -> Array:
     """Return the squared distance from each row to its nearest float64 centre."""
-    points = DensePoints(X) if isinstance(X, np.ndarray) else SparsePoints(X)
-    return points.squared_distances(centres, nearest_centres(X, centres))
+    return plain_points(X).squared_distances(centres, nearest_centres(X, centres))
 
 
 def _plain_seconds(shape: tuple[int, ...], n_centres: int) -> float:

@@ -79,7 +79,7 @@ class RidgeSolver:
         if self._is_iterative:
             return self._iterate(alpha, tol, max_iter or 10 * self.regression.n_columns)
         if not self._is_tall:
-            return self._by_rows(alpha) or self._by_root(alpha)
+            return (self.regression.is_in_memory and self._by_rows(alpha)) or self._by_root(alpha)
         if self._has_many and self._spectrum.condition(alpha) < _WELL_CONDITIONED:
             return RidgeFit(*self._with_intercepts(self._spectrum.coefficients(alpha)))
         return self._by_cholesky(alpha) or self._by_root(alpha)

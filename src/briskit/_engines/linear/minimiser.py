@@ -34,6 +34,16 @@ class Problem(NamedTuple):
     intercept_scaling: float | None = None
     """If given, the intercept is the penalised coefficient of a column with this value."""
 
+    @property
+    def has_free_intercept(self) -> bool:
+        """Whether there is an intercept that is not penalised."""
+        return self.fit_intercept and self.intercept_scaling is None
+
+    @property
+    def constant(self) -> float:
+        """The value of the design's last column."""
+        return float(self.intercept_scaling or 1) if self.fit_intercept else 0.0
+
 
 class Solution(NamedTuple):
     """A fitted model, with a row of ``coef`` for each output."""
@@ -55,9 +65,9 @@ class Minimiser:
         if weights is not None and not weights.all():
             picks = np.flatnonzero(weights)
             targets, weights = targets[picks], weights[picks]
-        self._is_free = problem.fit_intercept and problem.intercept_scaling is None
-        constant = float(problem.intercept_scaling or 1) if problem.fit_intercept else 0.0
-        design = Design(X, picks, typical_row(X, picks) if self._is_free else None, constant)
+        self._is_free = problem.has_free_intercept
+        origin = typical_row(X, picks) if self._is_free else None
+        design = Design(X, picks, origin, problem.constant)
         loss = Loss(problem.loss.kind, float(problem.loss.threshold))
         self._objective = Objective(design, loss, targets, weights, problem.n_outputs)
         self._solvers: dict[bool, NewtonSolver | ProximalSolver] = {}

@@ -64,7 +64,7 @@ class NewtonSolver:
         self._kinds = [Diagonal, Shared] + [ClassPairs] * (objective.n_outputs > 1)
         self._step_seconds = _STEP_SECONDS + objective.seconds + 20e-9 * objective.size
         self._curvature: Curvature | None = None
-        self._effort = 1.0
+        self._effort, self._most_steps = 1.0, _MOST_STEPS
         self._spent = 0.0
         self._spent_at_renewal = 0.0
 
@@ -102,7 +102,7 @@ class NewtonSolver:
         """Take steps under one approximation. Also return the minimum, if that is reached."""
         inverse, earlier = curvature.inverse(penalty.l2), np.inf
         gradient = point.gradient + penalty.l2 * point.theta
-        for n_steps in range(_MOST_STEPS):
+        for n_steps in range(self._most_steps):
             direction = history.direction(gradient, inverse, rescale=not curvature.is_whole)
             if len(direction) > 1:
                 direction -= direction.sum(axis=0) / len(direction)

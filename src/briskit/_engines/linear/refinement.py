@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from briskit._engines.linear.design import NOTHING, Design, cut_rows
+from briskit._engines.linear.design import NOTHING, cut_rows
 from briskit._engines.linear.regression import Regression
 from briskit._engines.linear.rows import DenseRows, SparseRows
 from briskit._primitives.double_double import Pair, add_product, sum_pair_lanes
@@ -30,13 +31,12 @@ def refine(
 
     ``inverse`` solves the penalised normal equations, with a relative error below ``contraction``.
     """
-    # No origin: subtracting one would round the values.
-    design = Design(regression.X, regression.picks, None, float(regression.fit_intercept))
-    y, means = frozen(regression.y[:, target]), regression.means[: regression.n_columns]
+    means = regression.means[: regression.n_columns]
     scales = np.sqrt(regression.normal.gram.diagonal())
     (coef, intercept), best, best_size = start, start, np.inf
     for _ in range(_MOST_ROUNDS):
-        pull = _exact_pull(design, np.append(coef, intercept), y, regression.weights)
+        theta = np.append(coef, intercept)
+        pull = _exact_sums(regression.merge_blocks(partial(_pull_terms, target, theta), _condense))
         step = inverse(pull[:-1] - means * pull[-1] - alpha * coef)
         size = np.abs(step * scales).max()
         if not size < best_size:
@@ -51,12 +51,11 @@ def refine(
     return coef, intercept
 
 
-def _exact_pull(design: Design, theta: Array, y: Array, weights: Array | None) -> Array:
-    """Return the weighted product of each column with the residuals, rounded only at the end."""
-    minus_theta, weights = (
-        design.lay_out(-theta[None]),
-        frozen(NOTHING if weights is None else weights),
-    )
+def _pull_terms(target: int, theta: Array, regression: Regression) -> Array:
+    """Return rows whose exact sum is the weighted product of each column with the residuals."""
+    design, y = regression.plain_design, frozen(regression.y[:, target])
+    minus_theta = design.lay_out(-theta[None])
+    weights = frozen(NOTHING if regression.weights is None else regression.weights)
 
     def add_up(cut: slice) -> Array:
         sums, span = np.zeros((2, design.width)), (cut.start, cut.stop)
@@ -68,7 +67,17 @@ def _exact_pull(design: Design, theta: Array, y: Array, weights: Array | None) -
 
     seconds = 3 * design.seconds()
     parts = run_tasks(add_up, cut_rows(design.n_rows, seconds, design.width), seconds=seconds)
-    return np.array(list(map(math.fsum, np.concatenate(parts).T[: len(theta)].tolist())))
+    return np.concatenate(parts)[:, : len(theta)]
+
+
+def _exact_sums(terms: Array) -> Array:
+    return np.array(list(map(math.fsum, terms.T.tolist())))
+
+
+def _condense(parts: list[Array]) -> Array:
+    """Return two rows that have the sum of all these, to twice the digits of float64."""
+    high = _exact_sums(np.concatenate(parts))
+    return np.array([high, _exact_sums(np.vstack((*parts, -high)))])
 
 
 @kernel(inline=True)

@@ -1,7 +1,7 @@
 """The data of a least-squares problem, with what its solvers compute from it, each thing once."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -9,6 +9,8 @@ from briskit._engines.linear.design import Design, best_storage, typical_row
 from briskit._engines.linear.gram import GramMoments, gram_moments
 from briskit._engines.linear.lazy import lazy
 from briskit._runtime.arrays import Array
+
+Part = TypeVar("Part")
 
 
 class NormalEquations(NamedTuple):
@@ -37,6 +39,9 @@ class Regression:
     find_moments : callable, optional
         A quicker way to the moments of these rows.
     """
+
+    is_in_memory = True
+    """If not, only the moments and :meth:`merge_blocks` reach the rows."""
 
     def __init__(
         self,
@@ -68,6 +73,15 @@ class Regression:
         """Return the problem on a copy of some columns."""
         part = self.design.take_columns(columns)
         return Regression(part, self.y, self.weights, self.fit_intercept)
+
+    def merge_blocks(self, step: Callable[["Regression"], Part], merge: Callable[..., Any]) -> Part:
+        """Return the merged results of a step on each block of the rows. In memory there is one."""
+        return step(self)
+
+    @lazy
+    def plain_design(self) -> Design:
+        """Return the rows with no origin, since subtracting one would round the values."""
+        return Design(self.X, self.picks, None, float(self.fit_intercept))
 
     @lazy
     def design(self) -> Design:

@@ -3,6 +3,7 @@
 Each column is judged against the rounding noise of its own values, so units never decide the rank.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -93,20 +94,29 @@ def _from_gram(regression: Regression, cutoff: float | None) -> Root | None:
     null_vectors = root.null_vectors()
     for cut in blocks(len(suspects), _VECTORS_PER_PASS):
         vectors = null_vectors[:, suspects[cut]]
-        leftovers = regression.fitted(vectors)
-        rest = np.einsum("ij,ij->j", regression.weigh(leftovers), leftovers)
+        rest = regression.merge_blocks(partial(_squares_along, vectors), sum)
         noise = (levels * scales) ** 2 @ vectors**2
         if (rest > noise).any():  # unless the mixes were inexact
-            explained = root.to_basis(regression.pull(leftovers))
+            pull = regression.merge_blocks(partial(_pull_along, vectors), sum)
+            explained = root.to_basis(pull)
             if (rest - (explained**2).sum(axis=0) > noise).any():
                 return None
             root.upper[:, rank + suspects[cut]] += explained
     return root._replace(targets=root.to_basis(cross))
 
 
+def _squares_along(vectors: Array, regression: Regression) -> Array:
+    leftovers = regression.fitted(vectors)
+    return np.einsum("ij,ij->j", regression.weigh(leftovers), leftovers)
+
+
+def _pull_along(vectors: Array, regression: Regression) -> Array:
+    return regression.pull(regression.fitted(vectors))
+
+
 def _from_rows(regression: Regression, cutoff: float | None) -> Root:
     size, first = regression.n_columns, int(regression.fit_intercept)
-    triangle = _triangle(regression)[first:, first:]
+    triangle = regression.merge_blocks(_triangle, _join_triangles)[first:, first:]
     if not np.isfinite(triangle).all():
         raise FloatingPointError("The rows are not finite.")
     squares = np.square(triangle[:, :size]).sum(axis=0)
@@ -141,8 +151,12 @@ def _triangle(regression: Regression) -> Array:
     for wave in blocks(len(cuts), _BLOCKS_IN_HAND):
         parts += run_tasks(factorise, cuts[wave], seconds=1e-10 * height * width**2 * len(cuts))
         if len(parts) > 1:
-            parts = [_upper_factor(np.vstack(parts))]
+            parts = [_join_triangles(parts)]
     return parts[0]
+
+
+def _join_triangles(parts: list[Array]) -> Array:
+    return _upper_factor(np.vstack(parts))
 
 
 def _upper_factor(block: Array) -> Any:

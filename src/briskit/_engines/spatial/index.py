@@ -20,6 +20,14 @@ from briskit._runtime.arrays import Array
 Gathering = TypeVar("Gathering", bound=Collector)
 
 
+def without_selves(indices: Array, first: int) -> Array:
+    """Return which neighbours to keep, all but one for each of the rows from ``first`` on."""
+    is_kept = indices != np.arange(first, first + len(indices))[:, None]
+    # Among more than k earlier copies, a row does not make its own list.
+    is_kept[:, -1] &= ~is_kept.all(axis=1)
+    return is_kept
+
+
 class NeighborIndex:
     """Exact neighbours among fixed rows. Ties go to the lowest index.
 
@@ -53,10 +61,8 @@ class NeighborIndex:
     def nearest_others(self, k: int) -> Nearest:
         """Return the k nearest rows of each reference row, other than itself."""
         distances, indices = self.nearest(self._X, k + 1)
-        is_dropped = indices == np.arange(len(indices))[:, None]
-        # Among more than k earlier copies, a row does not make its own list.
-        is_dropped[:, -1] |= ~is_dropped.any(axis=1)
-        return Nearest(distances[~is_dropped].reshape(-1, k), indices[~is_dropped].reshape(-1, k))
+        is_kept = without_selves(indices, 0)
+        return Nearest(distances[is_kept].reshape(-1, k), indices[is_kept].reshape(-1, k))
 
     def within(self, X: Any, radii: Array) -> Neighborhoods:
         """Return the rows no farther from each query than its radius."""

@@ -5,7 +5,9 @@ not believed: the data is projected on their vectors, and the Gram matrix of tha
 turn. The result is as accurate as LAPACK's SVD, and for most data costs one pass.
 """
 
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 
 import numpy as np
 from scipy import linalg
@@ -71,8 +73,22 @@ def gram_axes(table: Table, count: int, share: float | None = None) -> Axes:
         squares, basis = _eigenpairs(gram, short)
     with serial_blas:
         if n_believed < count:
-            squares, basis = _measure_small(matrix, gram, squares, basis, count)
+            gram_along = partial(_gram_along, matrix)
+            squares, basis = _measure_small(gram_along, gram, squares, basis, count)
         return _finish(matrix, squares[:count], basis[:, :count], n_believed)
+
+
+def all_axes(gram: Array, count: int, most: int, gram_along: Callable[[Array], Array]) -> Axes:
+    """Return ``most`` axes of rows that are out of reach, from the products of their columns.
+
+    The first ``count`` are accurate, and so is the sum of squares along the others.
+    ``gram_along`` returns the Gram matrix of the rows' projections on some vectors.
+    """
+    squares, basis = _eigenpairs(gram, len(gram))
+    needed = min(count + 1, most, int(np.count_nonzero(gram.diagonal())))
+    with serial_blas:
+        squares, basis = _measure_small(gram_along, gram, squares, basis, needed)
+    return oriented(Axes(np.sqrt(squares[:most]), basis[:, :most].T.copy()))
 
 
 def axes_within(matrix: Matrix, basis: Array, count: int) -> Axes:
@@ -85,7 +101,9 @@ def axes_within(matrix: Matrix, basis: Array, count: int) -> Axes:
     gram = Tall(scores).gram()
     squares, turn = leading_eigenpairs(gram, len(gram))
     if _count_believed(squares) < count:
-        squares, turn = _measure_small(Matrix(scores), gram, squares, turn, count)
+        squares, turn = _measure_small(
+            partial(_gram_along, Matrix(scores)), gram, squares, turn, count
+        )
     turn = turn[:, :count]
     vectors = Tall(basis).expand(turn).T
     return oriented(Axes(np.sqrt(squares[:count]), vectors, Tall(scores).expand(turn)))
@@ -162,7 +180,7 @@ def _count_believed(squares: Array) -> int:
 
 
 def _measure_small(
-    matrix: Matrix, gram: Array, squares: Array, basis: Array, count: int
+    gram_along: Callable[[Array], Array], gram: Array, squares: Array, basis: Array, count: int
 ) -> tuple[Array, Array]:
     """Return all the eigenpairs of the matrix's Gram matrix, the first ``count`` made accurate."""
     squares, basis = np.maximum(squares, 0), basis.copy()
@@ -173,7 +191,7 @@ def _measure_small(
         overlaps, reach = known.T @ (gram @ rest), np.sqrt(diagonal) @ np.abs(basis)
         overlaps[np.abs(overlaps) < _GRAM_ERROR * np.outer(reach[:start], reach[start:])] = 0
         rest -= known @ (overlaps / squares[:start, None])
-        small, turn = leading_eigenpairs(_gram_along(matrix, rest), rest.shape[1])
+        small, turn = leading_eigenpairs(gram_along(rest), rest.shape[1])
         squares[start:], basis[:, start:] = np.maximum(small, 0), rest @ turn
         if small[0] <= _ROUNDING_SQUARED * (diagonal @ basis[:, start] ** 2):
             break
