@@ -3,6 +3,7 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn import config_context
 from sklearn.datasets import make_moons
@@ -10,7 +11,7 @@ from sklearn.linear_model import LinearRegression, RidgeClassifier
 from sklearn.model_selection import train_test_split
 from sklearn.pipeline import make_pipeline
 
-from briskit.ensemble import BaggingClassifier, BaggingRegressor
+from briskit.ensemble import BaggingClassifier, BaggingRegressor, RandomForestClassifier
 from briskit.neighbors import KNeighborsClassifier
 from briskit.preprocessing import StandardScaler
 from briskit.svm import SVC
@@ -118,3 +119,14 @@ def test_decisions_about_different_classes_are_not_averaged():
     assert model.predict_proba(X).shape == (41, 3)
     with pytest.raises(ValueError, match="no row of some class"):
         model.decision_function(X)
+
+
+@pytest.mark.parametrize("setting", ["auto", ["town"]])
+def test_forests_as_members_split_the_text_columns_that_they_draw(setting):
+    towns = np.tile(["Ayr", "Bath", "Cork"], 20)
+    X, y = pd.DataFrame({"noise": np.arange(60.0) % 2, "town": towns}), towns == "Bath"
+    forest = RandomForestClassifier(3, max_depth=1, max_features=None, categorical_features=setting)
+    model = BaggingClassifier(forest, 8, bootstrap_features=True, random_state=0).fit(X, y)
+    for member, columns in zip(model, model.estimators_features_, strict=True):
+        assert list(member.categories_) == np.flatnonzero(columns == 1).tolist()
+    assert model.score(X, y) == 1

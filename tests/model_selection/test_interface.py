@@ -324,3 +324,12 @@ def test_the_users_objects_are_left_alone():
     found = ours.GridSearchCV(pipeline, {"ridge": [other], "ridge__alpha": [1, 2]}).fit(X, y)
     assert pickle.dumps((pipeline, other)) == before
     assert clone(found).get_params()["estimator__ridge__alpha"] == 1
+
+
+def test_notebooks_draw_the_winner_once_there_is_one():
+    pipeline = make_pipeline(GaussianNB())
+    search = ours.GridSearchCV(pipeline, {"gaussiannb": [SVC()]}, cv=2)
+    assert "<div>GaussianNB</div>" in search._repr_html_()
+    shown = search.fit([[0], [1]] * 2, [0, 1] * 2)._repr_mimebundle_()
+    assert "<div>SVC</div>" in shown["text/html"]
+    assert (shown["text/plain"], search.estimator) == (repr(search), pipeline)

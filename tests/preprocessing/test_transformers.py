@@ -114,3 +114,19 @@ def test_fit_transform_uses_a_subclass_transform(transformer):
 @pytest.mark.filterwarnings("ignore:X .* feature names")
 def test_frames_out(transformer, check):
     check(type(transformer).__name__, transformer)
+
+
+@pytest.mark.parametrize("transformer", SAME_WIDTH, ids=repr)
+def test_half_precision_is_computed_in_full_and_rounded_once(transformer):
+    X = whole_numbers(50, 3) * 256
+    result = clone(transformer).fit_transform(X.astype(np.float16))
+    expected = clone(transformer).fit_transform(X).astype(np.float16)
+    assert_array_equal(result, expected, strict=True)
+
+
+@pytest.mark.parametrize("transformer", [Normalizer(), StandardScaler(with_mean=False)], ids=repr)
+def test_sparse_rows_that_are_overwritten_are_the_result(transformer):
+    X = sparse.csr_array(whole_numbers(5, 3))
+    expected = clone(transformer).fit_transform(X.toarray())
+    assert clone(transformer).set_params(copy=False).fit_transform(X) is X
+    assert_allclose(X.toarray(), expected)

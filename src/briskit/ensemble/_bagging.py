@@ -18,6 +18,7 @@ from sklearn.utils.metadata_routing import (
 from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import column_or_1d, has_fit_parameter, validate_data
 
+from briskit._contract.categories import learn_categories
 from briskit._contract.estimator import Estimator
 from briskit._contract.inputs import Accept, check_matrix, check_weights
 from briskit._contract.notices import warn
@@ -31,6 +32,8 @@ from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
 from briskit._runtime.threads import blocks, limit_threads, run_tasks
 from briskit.ensemble._ensemble import _Ensemble, average_votes, weigh_draws
+from briskit.tree._growing import _Grown
+from briskit.tree._model import QUERIES
 from briskit.tree._training import fraction, is_column, new_builder, read_training, require_room
 
 _SECONDS_PER_VALUE = 1e-8
@@ -243,11 +246,18 @@ class _Bagging(_Ensemble):
         options = {"accept_sparse": True, "dtype": None, "ensure_all_finite": False}
         return validate_data(self, X, "no_validation", reset=reset, **options)
 
+    def _categorical_columns(self, X: Any) -> list[int]:
+        """Find them for our trees and forests, which will see only some columns, as an array."""
+        if not isinstance(self.estimator_, _Grown):
+            return []
+        self.estimator_._check_parameters()
+        return list(learn_categories(self, X, self.estimator_.categorical_features, QUERIES)[1])
+
     def _fit_members(
         self, X: Any, y: Any, sample_weight: Any, n_kept: int, fit_params: dict[str, Any]
     ) -> None:
         kept, before = (self.estimators_, self._meaning()) if n_kept else ([], [])
-        X = self._read_table(X, reset=True)
+        categorical, X = self._categorical_columns(X), self._read_table(X, reset=True)
         n_rows, self.categories_ = X.shape[0], {}
         if isinstance(self, Classifier):
             [self.classes_], [y] = encode_labels(self, y, n_rows)
@@ -263,8 +273,10 @@ class _Bagging(_Ensemble):
         def jobs(numbers: range) -> Iterator[tuple[Any, ...]]:
             for n in numbers:
                 seed, columns = int(seeds[n]), self.estimators_features_[n_kept + n]
-                rows = self._draw_rows(urn, seed)
-                yield self._new_member(seed), (X, y, fit_params), rows, columns, by_weight
+                rows, member = self._draw_rows(urn, seed), self._new_member(seed)
+                if categorical:
+                    member.set_params(categorical_features=np.isin(columns, categorical).tolist())
+                yield member, (X, y, fit_params), rows, columns, by_weight
 
         self._replant(kept + self._map(_fit_member, jobs, range(len(seeds)), X, self.verbose > 0))
         if self.oob_score:

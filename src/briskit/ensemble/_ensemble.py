@@ -51,8 +51,7 @@ class _Ensemble(_ForestHolder):
         """The fitted members."""
         self._check_fitted()
         if "members" not in self._views:
-            trees = [self._member(n) for n in range(self._predictor.forest.n_trees)]
-            self._views |= {"members": trees, "held": trees.copy()}
+            self._show_members([self._member(n) for n in range(self._predictor.forest.n_trees)])
         return self._views["members"]
 
     @estimators_.setter
@@ -80,8 +79,11 @@ class _Ensemble(_ForestHolder):
         """Return one tree of the forest as an estimator."""
         raise NotImplementedError
 
+    def _show_members(self, trees: list[Any]) -> None:
+        self._views |= {"members": trees, "held": _predictors(trees)}
+
     def _replant(self, members: list[Any]) -> None:
-        """Take up a list of members that the user has changed."""
+        """Take up members that the user has changed, or whose list they have."""
         raise NotImplementedError
 
     def _draw_rows(self, urn: Urn, seed: int) -> Array:
@@ -96,7 +98,7 @@ class _Ensemble(_ForestHolder):
 
     def _holds_forest(self) -> bool:
         views = vars(self).get("_views")
-        if views and views["members"] != views.get("held"):
+        if views and _predictors(views["members"]) != views.get("held"):
             self._replant(views["members"])
         return super()._holds_forest()
 
@@ -231,6 +233,13 @@ class _Ensemble(_ForestHolder):
         super()._restore()
         is_sound = self._seeds.shape == (self._predictor.forest.n_trees,)
         self._check_loaded(is_sound, "its seeds do not match its trees")
+
+
+def _predictors(members: list[Any]) -> list[Any]:
+    """Return what tells whether a tree has been replaced, refitted or written to."""
+    return [
+        tree._fitted_predictor() if isinstance(tree, _ForestHolder) else tree for tree in members
+    ]
 
 
 def weigh_draws(class_weight: Any, training: Training, counts: Array) -> Array:

@@ -171,4 +171,4 @@ class _RandomForest(_Ensemble, _Grown):
             )
         self._hold(join_forests([tree._predictor.forest for tree in members]))
         self._seeds = np.array([draw_seed(tree.random_state) for tree in members])
-        self._views |= {"members": members, "held": members.copy()}
+        self._show_members(members)

@@ -1,7 +1,7 @@
 """What every search does once it has its candidates: rank, refit, and stand in for the winner."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from numbers import Integral
 from time import perf_counter
 from typing import Any, ClassVar, Self
@@ -327,6 +327,21 @@ class _Search(MetaEstimatorMixin, Estimator):
     def get_metadata_routing(self) -> MetadataRouter:
         """Return how metadata reaches the estimator, the scorers and the splitter."""
         return make_router(self, self.estimator, self.cv, Scoring(self.estimator, self.scoring))
+
+    @property
+    def _repr_html_(self) -> Any:
+        return super(_Search, self._as_drawn())._repr_html_
+
+    def _repr_mimebundle_(self, **options: Any) -> dict[str, str]:
+        return super(_Search, self._as_drawn())._repr_mimebundle_(**options) | {
+            "text/plain": repr(self)
+        }
+
+    def _as_drawn(self) -> Self:
+        """Return a copy whose diagram in a notebook shows the winner, once there is one."""
+        drawn = copy(self)
+        drawn.estimator = vars(self).get("best_estimator_", self.estimator)
+        return drawn
 
     def __sklearn_tags__(self) -> Tags:
         tags, inner = super().__sklearn_tags__(), get_tags(self.estimator)

@@ -119,7 +119,7 @@ class MinMaxScaler(_Scaler):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            float32 if X is, and otherwise float64.
+            Of the float type of X, or else float64.
         """
         self._check_fitted()
         return self._scale(read_features(self, X, DENSE, reset=False), X)
@@ -135,7 +135,7 @@ class MinMaxScaler(_Scaler):
         Returns
         -------
         ndarray of shape (n_samples, n_features)
-            float32 if X is, and otherwise float64.
+            Of the float type of X, or else float64.
         """
         self._check_fitted()
         return self._apply(check_matrix(X, DENSE), X, self.copy, inverse=True)

@@ -11,6 +11,7 @@ from briskit._engines.unit_rows import L1, L2, MAX, unit_rows, unit_sparse_rows
 from briskit.preprocessing._transformer import (
     CSR,
     _Transformer,
+    as_narrow_as,
     may_overwrite,
     read_features,
     refuse_values,
@@ -83,7 +84,7 @@ class Normalizer(OneToOneFeatureMixin, _Transformer):
         Returns
         -------
         ndarray or CSR matrix of shape (n_samples, n_features)
-            float32 if X is, and otherwise float64.
+            Of the float type of X, or else float64.
         """
         if not (isinstance(self.norm, str) and self.norm in _NORMS):
             self._check_parameters()
@@ -104,10 +105,11 @@ class Normalizer(OneToOneFeatureMixin, _Transformer):
         in_place = not copy and may_overwrite(values, X, allow_nan=False)
         if type(values) is np.ndarray:
             result, is_finite = unit_rows(values, _NORMS[self.norm], in_place)
+            result = as_narrow_as(X, result)
         else:
             data = values.data if in_place else np.empty(len(values.data), values.dtype)
             is_finite = unit_sparse_rows(values, _NORMS[self.norm], data)
-            result = with_entries(values, data)
+            result = with_entries(values, data, X)
         if not is_finite:
             refuse_values(X, allow_nan=False)
         return result

@@ -9,6 +9,7 @@ from briskit._engines.rescale import UNBOUNDED, rescale, rescale_entries
 from briskit._runtime.arrays import Array
 from briskit.preprocessing._transformer import (
     _Transformer,
+    as_narrow_as,
     may_overwrite,
     refuse_values,
     with_entries,
@@ -80,10 +81,11 @@ class _Scaler(OneToOneFeatureMixin, _Transformer):
         in_place = not copy and may_overwrite(values, X, allow_nan=True)
         if type(values) is np.ndarray:
             result, is_finite = rescale(values, table, inverse, bounds, in_place)
+            result = as_narrow_as(X, result)
         else:
             data = values.data if in_place else np.empty(len(values.data), values.dtype)
             is_finite = rescale_entries(values, table, inverse, data)
-            result = with_entries(values, data)
+            result = with_entries(values, data, X)
         if not is_finite:
             refuse_values(X, allow_nan=True)
         return result

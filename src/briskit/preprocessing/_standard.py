@@ -111,7 +111,7 @@ class StandardScaler(_Scaler):
         Returns
         -------
         ndarray or CSR matrix of shape (n_samples, n_features)
-            float32 if X is, and otherwise float64.
+            Of the float type of X, or else float64.
         """
         self._check_fitted()
         values = read_features(self, X, CSR, reset=False)
@@ -131,7 +131,7 @@ class StandardScaler(_Scaler):
         Returns
         -------
         ndarray or CSR matrix of shape (n_samples, n_features)
-            float32 if X is, and otherwise float64.
+            Of the float type of X, or else float64.
         """
         self._check_fitted()
         values = check_matrix(X, CSR)

@@ -77,8 +77,14 @@ def may_overwrite(values: Any, X: Any, *, allow_nan: bool) -> bool:
     return True
 
 
-def with_entries(matrix: Any, data: Array) -> Any:
-    """Return a matrix with these values and a copy of the pattern, unless they are its own."""
+def with_entries(matrix: Any, data: Array, X: Any) -> Any:
+    """Return a matrix with these values and a copy of the pattern, or X if it was overwritten."""
     if data is matrix.data:
-        return matrix
+        return X if np.may_share_memory(data, X.data) and X.format == matrix.format else matrix
     return type(matrix)((data, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
+
+
+def as_narrow_as(X: Any, result: Array) -> Array:
+    """Return the result as float16 if X is, a type that kernels do not write."""
+    is_half = isinstance(X, np.ndarray) and X.dtype == np.float16
+    return result.astype(np.float16) if is_half else result

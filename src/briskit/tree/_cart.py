@@ -1,6 +1,6 @@
 """What the classification tree and the regression tree share."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -70,11 +70,10 @@ class _DecisionTree(_Grown):
 
     @property
     def tree_(self) -> Tree:
-        """The nodes, as read-only arrays."""
-        predictor = self._fitted_predictor()
-        if "tree" not in self._views:
-            n_classes = np.array([len(c) for c in self._class_lists()] or [1] * self.n_outputs_)
-            self._views["tree"] = Tree(predictor, n_classes, self.categories_)
+        """The nodes, as arrays."""
+        self._check_fitted()
+        if not self._views:
+            self._show_nodes({})
         return self._views["tree"]
 
     def get_depth(self) -> int:
@@ -130,6 +129,25 @@ class _DecisionTree(_Grown):
         super()._hold(forest)
         self.max_features_ = columns_to_try(self.max_features, self.n_features_in_)
 
+    def _show_nodes(self, edits: Mapping[str, Array]) -> None:
+        n_classes = np.array([len(c) for c in self._class_lists()] or [1] * self.n_outputs_)
+        self._views["tree"] = Tree(self._predictor, n_classes, self.categories_, edits)
+
+    def _holds_forest(self) -> bool:
+        if vars(self).get("_views"):
+            self._predictor = self._views["tree"]._take_up_edits()
+        return super()._holds_forest()
+
+    def _saved_forest(self) -> dict[str, Any]:
+        """Save edits beside the tree as it was grown, so that nodes keep their numbers."""
+        tree = self._views.get("tree")
+        if tree is None or not tree._edits:
+            return super()._saved_forest()
+        return self._pack(tree._grown.forest) | {"_tree_edits": tree._edits}
+
     def _restore(self) -> None:
+        edits = self.__dict__.pop("_tree_edits", {})
         super()._restore()
         self._check_loaded(self._predictor.forest.n_trees == 1, "its nodes are not one tree")
+        if edits:
+            self._show_nodes(edits)

@@ -56,7 +56,7 @@ class DecisionTreeClassifier(Classifier, _DecisionTree):
     Attributes
     ----------
     tree_ : Tree
-        The nodes, as read-only arrays.
+        The nodes, as arrays.
     classes_ : ndarray of shape (n_classes,), or a list of those
         The sorted labels of each output.
     n_classes_ : int, or ndarray of shape (n_outputs,)

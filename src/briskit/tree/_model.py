@@ -32,10 +32,15 @@ class _ForestHolder(Estimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        if not self._holds_forest():
-            return super().__getstate__()
-        saved = pack_forest(self._predictor.forest, has_shares=bool(self._class_lists()))
-        return super().__getstate__() | {f"_tree_{name}": array for name, array in saved.items()}
+        trees = self._saved_forest() if self._holds_forest() else {}
+        return super().__getstate__() | trees
+
+    def _saved_forest(self) -> dict[str, Any]:
+        return self._pack(self._predictor.forest)
+
+    def _pack(self, forest: Forest) -> dict[str, Any]:
+        saved = pack_forest(forest, has_shares=bool(self._class_lists()))
+        return {f"_tree_{name}": array for name, array in saved.items()}
 
     def _restore(self) -> None:
         saved = {name: self.__dict__.pop(f"_tree_{name}") for name in SAVED_ARRAYS}

@@ -78,7 +78,8 @@ class Outline:
         self.children: list[list[int]] = [[] for _ in range(tree.node_count)]
         self.conditions = [Condition()] * tree.node_count
         """For each node, what leads to it from its parent."""
-        for node in np.flatnonzero(tree.feature >= 0).tolist():
+        is_split = (tree.feature if self.is_multiway else tree.children_left) >= 0
+        for node in np.flatnonzero(is_split).tolist():
             for child, condition in self._branches(node):
                 self.children[node].append(child)
                 self.conditions[child] = condition

@@ -54,7 +54,7 @@ class DecisionTreeRegressor(Regressor, _DecisionTree):
     Attributes
     ----------
     tree_ : Tree
-        The nodes, as read-only arrays.
+        The nodes, as arrays.
     feature_importances_ : ndarray of shape (n_features,)
         Each column's share of the fall in impurity.
     categories_ : dict

@@ -1,21 +1,29 @@
-"""A fitted tree's nodes, as the arrays that scikit-learn's ``tree_`` has."""
+"""A fitted tree's ``tree_``: arrays that scripts read, and sometimes write to."""
 
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Any
+from weakref import WeakValueDictionary
 
 import numpy as np
 
 from briskit._contract.inputs import check_matrix
 from briskit._engines.trees.predict import Predictor
-from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.arrays import Array
 from briskit.tree._model import QUERIES, path_matrix
+from briskit.tree._node_arrays import READERS, apply_edits
+from briskit.tree._shap import ReadableByShap
 
-_NO_CHILD, _UNDEFINED = -1, -2
+
+def _lent(name: str) -> Any:
+    return property(lambda tree: tree._lend(name))
 
 
-class Tree:
-    """A read-only view of a binary tree. Nodes are numbered depth first, from 0 at the root.
+class Tree(ReadableByShap):
+    """The nodes of a binary tree, numbered depth first from 0 at the root.
+
+    Writing to the arrays changes the model. A node whose ``children_left`` is set to -1 becomes a
+    leaf, but none can be given other children.
 
     Attributes
     ----------
@@ -39,82 +47,104 @@ class Tree:
         The impurity, number and weight of the training rows in each node.
     """
 
+    children_left, children_right = _lent("children_left"), _lent("children_right")
+    feature, threshold = _lent("feature"), _lent("threshold")
+    missing_go_to_left = _lent("missing_go_to_left")
+    value, impurity = _lent("value"), _lent("impurity")
+    n_node_samples = _lent("n_node_samples")
+    weighted_n_node_samples = _lent("weighted_n_node_samples")
+
     def __init__(
-        self, predictor: Predictor, n_classes: Array, categories: Mapping[int, Array]
+        self,
+        grown: Predictor,
+        n_classes: Array,
+        categories: Mapping[int, Array],
+        edits: Mapping[str, Array],
     ) -> None:
-        self._predictor, self._tree, self._categories = predictor, predictor.forest, categories
-        tree = predictor.forest
-        self._is_split = tree.nodes["skip"] > 0
-        self.node_count = self.capacity = len(tree.nodes)
-        self.n_leaves = (self.node_count + 1) // 2
-        self.n_features, self.n_outputs = len(tree.is_categorical), len(n_classes)
+        self._grown, self._categories, self._edits = grown, categories, edits
+        self._predictor = Predictor(apply_edits(grown.forest, edits)) if edits else grown
+        self._loans: dict[str, Array] = {}
+        self.node_count = self.capacity = len(grown.forest.nodes)
+        self.n_features, self.n_outputs = len(grown.forest.is_categorical), len(n_classes)
         self.n_classes, self.max_n_classes = n_classes, int(n_classes.max())
-        self.value = frozen(tree.values).reshape(self.node_count, self.n_outputs, -1)
-        self.impurity, self.weighted_n_node_samples = frozen(tree.impurities), frozen(tree.weights)
-        self.missing_go_to_left = frozen(tree.missing_left).view(np.uint8)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        self._take_up_edits()
+        return Tree, (self._grown, self.n_classes, self._categories, self._edits)
+
+    @property
+    def n_leaves(self) -> int:
+        return int(np.count_nonzero(self._take_up_edits().forest.nodes["skip"] == 0))
 
     @cached_property
-    def children_left(self) -> Array:
-        return self._at_splits(np.arange(1, self.node_count + 1), _NO_CHILD)
-
-    @cached_property
-    def children_right(self) -> Array:
-        return self._at_splits(np.arange(self.node_count) + self._tree.nodes["skip"], _NO_CHILD)
-
-    @cached_property
-    def feature(self) -> Array:
-        return self._at_splits(self._tree.nodes["column"].astype(np.intp), _UNDEFINED)
-
-    @cached_property
-    def threshold(self) -> Array:
-        thresholds = np.where(self._tree.member_counts(), np.nan, self._tree.nodes["threshold"])
-        return self._at_splits(thresholds, _UNDEFINED)
+    def max_depth(self) -> int:
+        return int(self._grown.forest.depths().max())
 
     @cached_property
     def other_way_categories(self) -> dict[int, Array]:
-        counts, members = self._tree.member_counts(), self._tree.members
+        tree = self._grown.forest
+        counts, columns = tree.member_counts(), tree.nodes["column"]
         ends = counts.cumsum()
         return {
-            node: self._categories[self.feature[node]][
-                np.sort(members[ends[node] - counts[node] : ends[node]])
+            node: self._categories[columns[node]][
+                np.sort(tree.members[ends[node] - counts[node] : ends[node]])
             ]
             for node in np.flatnonzero(counts).tolist()
         }
 
-    @cached_property
-    def n_node_samples(self) -> Array:
-        return frozen(self._tree.n_rows, np.intp)
-
-    @cached_property
-    def max_depth(self) -> int:
-        return int(self._tree.depths().max())
-
     def apply(self, X: Any) -> Array:
         """Return the leaf of each row of X, in which categories are positions among theirs."""
-        return self._predictor.leaves(self._check(X)).reshape(-1)
+        return self._take_up_edits().leaves(self._check(X)).reshape(-1)
 
     def predict(self, X: Any) -> Array:
         """Return the ``value`` of the leaf of each row of X."""
-        values = self.value[self.apply(X)]
-        return values[:, 0] if self.n_outputs == 1 else values
+        leaves = self.apply(X)
+        return self.value[leaves, 0] if self.n_outputs == 1 else self.value[leaves]
 
     def decision_path(self, X: Any) -> Any:
         """Return a sparse table that has 1 where a row of X passes through a node."""
-        return path_matrix(self._predictor, self._check(X))
+        return path_matrix(self._take_up_edits(), self._check(X))
 
     def compute_node_depths(self) -> Array:
         """Return each node's depth, counting the root as 1."""
-        return self._tree.depths() + 1
+        return self._grown.forest.depths() + 1
 
     def compute_feature_importances(self, normalize: bool = True) -> Array:
         """Return each column's fall in weighted impurity, as a share if ``normalize`` says so."""
-        losses = self.impurity * self.weighted_n_node_samples / self.weighted_n_node_samples[0]
-        return self._tree.importances() * (
-            1 if normalize else losses[0] - losses[~self._is_split].sum()
-        )
+        tree = self._take_up_edits().forest
+        losses = tree.impurities * tree.weights / tree.weights[0]
+        fall = losses[0] - losses[tree.nodes["skip"] == 0].sum()
+        return tree.importances() * (1 if normalize else fall)
 
-    def _at_splits(self, values: Array, at_leaves: int) -> Array:
-        return frozen(np.where(self._is_split, values, at_leaves))
+    def _read(self, name: str) -> Array:
+        edited = self._edits.get(name)
+        array = READERS[name](self._grown.forest) if edited is None else edited.copy()
+        if name == "value":  # it must own its memory, for its views to keep it alive
+            array = array.reshape(self.node_count, self.n_outputs, -1).copy()
+        return array
+
+    def _lend(self, name: str) -> Array:
+        """Return a copy, since kernels trust the nodes. Writes to it are checked when next used."""
+        array = self._loans.get(name)
+        return self._loans.setdefault(name, self._read(name)) if array is None else array
+
+    def _take_up_edits(self) -> Predictor:
+        """Return the predictor of the tree as the arrays now describe it."""
+        if not self._loans:
+            return self._predictor
+        written = {
+            name: array.copy()
+            for name, array in self._loans.copy().items()
+            if array.tobytes() != self._read(name).tobytes()
+        }
+        if written:
+            edits = {**self._edits, **written}
+            self._predictor, self._edits = Predictor(apply_edits(self._grown.forest, edits)), edits
+        # An array that nobody else holds cannot change, so later predictions need not compare it.
+        held_elsewhere = WeakValueDictionary(self._loans)
+        self._loans.clear()
+        self._loans.update(held_elsewhere)
+        return self._predictor
 
     def _check(self, X: Any) -> Any:
         X = check_matrix(X, QUERIES)

@@ -4,7 +4,8 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from briskit._engines.trees.forest import NODE, Forest, link_forest
+from briskit._engines.trees.forest import NODE, Forest, cut_back, link_forest
+from briskit._engines.trees.problem import UNLIMITED
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
 
@@ -17,6 +18,9 @@ _IS_SPLIT, _MISSING_LEFT, _IS_IMPURE = np.uint8(1), np.uint8(2), np.uint8(4)
 
 def pack_forest(forest: Forest, *, has_shares: bool) -> dict[str, Array]:
     """Return the arrays to save. Weights and class shares are kept as leaves' counts, if exact."""
+    if 2 * np.count_nonzero(forest.nodes["skip"]) + forest.n_trees < len(forest.nodes):
+        # Pruning by hand leaves nodes that no split leads to.
+        forest = cut_back(forest, np.ones(len(forest.nodes), bool), UNLIMITED)
     nodes, weights, values = frozen(forest.nodes), forest.weights, forest.values
     is_split, is_impure = nodes["skip"] > 0, forest.impurities != 0
     splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
