@@ -36,6 +36,8 @@ class Needs:
     takes_text: bool = False
     """A fit treats a data frame's text columns as categories."""
     takes_negative_weights: bool = False
+    sparse_as_dense: dict = field(default_factory=dict)
+    """Settings without which a sparse fit is not the dense one, in scikit-learn too."""
     changed_defaults: dict = field(default_factory=dict)
     """Our defaults, where the namesake's cause a wrong answer. docs/differences.md says why."""
 

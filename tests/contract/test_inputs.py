@@ -102,7 +102,9 @@ def test_sparse_storage_does_not_matter(subject, form):
 
 
 @for_each(lambda subject: subject.tags.input_tags.sparse)
-def test_sparse_and_dense_fits_agree(subject):
+def test_sparse_and_dense_fits_agree(subject, monkeypatch):
+    for name, value in subject.needs.sparse_as_dense.items():
+        monkeypatch.setitem(subject.needs.settings, name, value)
     wanted = fit_and_answer(subject, np.array)
     assert_same(fit_and_answer(subject, sparse.csr_array), wanted, 1e-10)
     assert_same(fit_and_answer(subject, np.array, sparse.csr_array), wanted, 1e-10)

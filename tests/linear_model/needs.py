@@ -10,9 +10,12 @@ _RANDOM = dict.fromkeys(
     "One long step is not two short ones. test_stochastic.py compares where they lead.",
 )
 
+# On sparse rows the intercept takes shorter steps.
+_SGD = {"expected_failed_checks": _RANDOM, "sparse_as_dense": {"fit_intercept": False}}
+
 NEEDS = {
-    "SGDRegressor": {"expected_failed_checks": _RANDOM},
-    "SGDClassifier": {"expected_failed_checks": _RANDOM},
+    "SGDRegressor": _SGD,
+    "SGDClassifier": _SGD,
     "LinearRegression": {"changed_defaults": {"tol": None}},
     "Ridge": {"expected_failed_checks": _NO_COUNT},
     # Under the default alpha=1, the suite's data would leave every coefficient at 0.

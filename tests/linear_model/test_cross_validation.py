@@ -101,3 +101,16 @@ def test_groups_are_routed_to_the_splitter(cls):
 def test_split_beyond_the_rows_is_refused():
     with pytest.raises(IndexError, match="out of bounds"):
         LassoCV(cv=[([0, 1, 30], [2])]).fit(*regression(30, 2))
+
+
+def test_folds_of_one_row_are_scored_by_their_squared_error():
+    X, y = np.random.default_rng(0).normal(size=(12, 5)), np.arange(12.0)
+    by_folds, closed = (RidgeCV([0.1, 10, 1000], cv=cv).fit(X, y) for cv in (12, None))
+    assert by_folds.alpha_ == closed.alpha_ != 0.1
+    assert by_folds.best_score_ == pytest.approx(closed.best_score_)
+
+
+@pytest.mark.parametrize("cls", [LassoCV, RidgeCV])
+def test_penalties_in_text_are_refused(cls):
+    with pytest.raises(TypeError, match="alphas"):
+        cls(alphas=(1, "2")).fit(np.eye(6), np.arange(6))

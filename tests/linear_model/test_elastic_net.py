@@ -94,7 +94,7 @@ def test_too_few_epochs_warn_and_a_warm_start_goes_on(shape):
     with pytest.warns(ConvergenceWarning, match="max_iter=1"):
         model = Lasso(0.01, max_iter=1, warm_start=True).fit(X, y)
     model.set_params(max_iter=1000, tol=1e-9).fit(X, y)
-    assert model.set_params(tol=1e-4).fit(X, y).n_iter_ == 1
+    assert model.set_params(tol=1e-4).fit(X, y).n_iter_ == 0
 
 
 @pytest.mark.parametrize("shape", [(20, 3), (20, 900)])
@@ -124,3 +124,9 @@ def test_paths_are_scikit_learns(form, case):
         )
         np.testing.assert_allclose(got[0], wanted[0], 1e-12)
         np.testing.assert_allclose(got[1], wanted[1], 1e-5, 1e-5)
+
+
+def test_tight_tol_gives_all_the_digits():
+    X, y = datasets.make_regression(300, 60, effective_rank=10, random_state=0)
+    model = ElasticNet(alpha=0, tol=1e-15).fit(X, y)
+    np.testing.assert_allclose(model.predict(X), y, rtol=0, atol=1e-10)

@@ -16,6 +16,7 @@ from briskit.linear_model import (
     LassoCV,
     LinearRegression,
     LogisticRegression,
+    RANSACRegressor,
     Ridge,
     RidgeCV,
     SimpleLinearRegression,
@@ -232,3 +233,14 @@ def test_simple_line_takes_one_feature():
         line.fit(np.ones((9, 2)), y)
     with pytest.raises(ValueError, match="NaN"):
         line.fit([1, np.nan], [1, 2])
+
+
+def test_ransac_infers_its_sample_size():
+    X = np.random.default_rng(0).normal(size=(60, 2))
+    y = X @ [1, 2] + 50 * (np.arange(60) < 6)
+    model = RANSACRegressor(LinearRegression(), random_state=0).fit(X, y)
+    np.testing.assert_allclose(model.estimator_.coef_, [1, 2])
+
+
+def test_ridge_names_the_solver_that_was_asked_for():
+    assert Ridge(solver="svd").fit(np.eye(3), [1, 2, 3]).solver_ == "svd"

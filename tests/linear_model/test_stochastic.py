@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn import linear_model
 from sklearn.exceptions import ConvergenceWarning
 
@@ -164,3 +165,16 @@ def test_too_few_epochs_warn_and_a_warm_start_goes_on():
     again = SGDRegressor(random_state=0).fit(X, y, *start)
     assert_same_model(model.set_params(max_iter=1000).fit(X, y), again)
     np.testing.assert_array_equal(model.sparsify().predict(X), again.predict(X))
+
+
+@pytest.mark.parametrize(
+    ("form", "settings"), [(sparse.csr_array, {}), (np.asarray, {"early_stopping": True})]
+)
+def test_tiny_sparse_rows_and_held_out_rows_are_scikit_learns(form, settings):
+    X = np.random.default_rng(0).normal(size=(40, 3))
+    settings = {"shuffle": False, "tol": None, "max_iter": 3, "random_state": 1, **settings}
+    ours, theirs = (
+        cls(**settings).fit(form(X), X.sum(axis=1) + 5)
+        for cls in (SGDRegressor, linear_model.SGDRegressor)
+    )
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X))

@@ -23,7 +23,7 @@ from briskit._contract.inputs import (
 )
 from briskit._contract.notices import warn
 from briskit._contract.scoring import Classifier
-from briskit._contract.targets import encode_labels
+from briskit._contract.single_labels import encode_single_labels, require_two_classes
 from briskit._engines.linear.design import linear_values
 from briskit._runtime.arrays import Array
 from briskit._runtime.threads import limit_threads
@@ -144,26 +144,9 @@ class LinearClassifier(Classifier, LinearModel):
     def _read_labelled(self, X: Any, y: Any, sample_weight: Any) -> Labelled:
         """Check the training data, and set ``classes_``."""
         rows, weights = self._read_rows(X, sample_weight)
-        classes, labels = self._read_labels(y, rows.shape[0])
-        self._keep_classes(classes)
+        self.classes_, labels = encode_single_labels(self, y, rows.shape[0])
+        require_two_classes(self, self.classes_)
         return Labelled(rows, labels, self._weigh_classes(labels, weights))
-
-    def _keep_classes(self, classes: Array) -> None:
-        if len(classes) < 2:
-            raise ValueError(
-                f"{type(self).__name__} needs at least 2 classes, but y holds only one class: "
-                f"{classes.tolist()[0]!r}."
-            )
-        self.classes_ = classes
-
-    def _read_labels(self, y: Any, n_rows: int) -> tuple[Array, Array]:
-        classes, labels = encode_labels(self, y, n_rows)
-        if len(classes) > 1:
-            raise ValueError(
-                f"y should be a 1d array of labels, but it has {len(classes)} columns. For several "
-                "labels in each row, use MultiOutputClassifier."
-            )
-        return classes[0], labels[0]
 
     def _weigh_classes(self, labels: Array, weights: Array | None) -> Array | None:
         if self.class_weight is None:

@@ -24,12 +24,18 @@ def encode_single_labels(
     return classes[0][present], positions
 
 
+def log_of_probabilities(self: Any, X: Any) -> Array:
+    """Return the logarithm of what ``predict_proba`` gives for the rows of X."""
+    with np.errstate(divide="ignore"):
+        return np.log(self.predict_proba(X))
+
+
 def require_two_classes(estimator: Any, classes: Array) -> None:
     """Refuse to separate fewer than two classes."""
     if len(classes) < 2:
         raise ValueError(
-            f"{type(estimator).__name__} needs at least two classes, but the rows that have weight "
-            f"hold only one class, {classes.tolist()[0]!r}."
+            f"{type(estimator).__name__} needs at least two classes, but the rows that count hold "
+            f"only one class, {classes.tolist()[0]!r}."
         )
 
 

@@ -7,6 +7,7 @@ from sklearn.exceptions import DataConversionWarning
 
 from briskit._contract.linear import LinearModel
 from briskit._contract.notices import warn
+from briskit._contract.params import InvalidParameterError
 from briskit._contract.scoring import Regressor
 from briskit._contract.targets import check_numeric_targets
 from briskit._engines.linear.regression import Regression
@@ -72,9 +73,10 @@ class _Regressor(Regressor, LinearModel):
 
 def as_penalties(values: Any, name: str) -> Array:
     """Return a number or a list of numbers as a vector, all finite and at least 0."""
-    penalties = np.asarray(values, np.float64).ravel()
+    is_text = np.asarray(values).dtype.kind in "US"
+    penalties = np.asarray([] if is_text else values, np.float64).ravel()
     if not (len(penalties) and penalties.min() >= 0 and penalties.max() < np.inf):
-        raise ValueError(f"{name}={values!r} must hold finite numbers of at least 0.")
+        raise InvalidParameterError(f"{name}={values!r} must hold finite numbers of at least 0.")
     return penalties
 
 

@@ -26,9 +26,8 @@ from briskit.linear_model._rules import (
     SELECTION,
     SHARE,
 )
-from briskit.linear_model._splits import route, splitter_for, splitter_router
+from briskit.linear_model._splits import list_splits, route, splitter_router
 from briskit.model_selection._engine import RULES
-from briskit.model_selection._folds import as_positions
 
 _LASSO_RULES = {
     "eps": POSITIVE,
@@ -104,7 +103,10 @@ class _PathSearch(_Regressor):
         """
         self._check_parameters()
         whole, _ = self._read(X, y, sample_weight)
-        ratios, splits = self._l1_ratios(), self._split(whole, route(self, sample_weight, params))
+        ratios, splits = (
+            self._l1_ratios(),
+            list_splits(self.cv, whole, route(self, sample_weight, params)),
+        )
         folds = Folds(whole, [train for train, _ in splits])
         with naming_bad_values(X), limit_threads(self.n_jobs), serial_blas:
             n_penalties = self.alphas if np.ndim(self.alphas) == 0 else len(self.alphas)
@@ -135,14 +137,6 @@ class _PathSearch(_Regressor):
         if ratios.max() > 1:
             raise ValueError(f"l1_ratio={ratios.tolist()} must hold numbers from 0 to 1.")
         return ratios
-
-    def _split(self, whole: Regression, routed: dict[str, Any]) -> list[tuple[Array, Array]]:
-        params, n_rows = routed.get("splitter", {}).get("split", {}), whole.X.shape[0]
-        splits = splitter_for(self.cv, whole).split(whole.X, whole.every_y[:, 0], **params)
-        checked = [(as_positions(a, n_rows), as_positions(b, n_rows)) for a, b in splits]
-        if not checked:
-            raise ValueError(f"cv={self.cv!r} gave no splits. A generator serves one fit only.")
-        return checked
 
     def _fold_errors(
         self,

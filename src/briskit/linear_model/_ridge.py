@@ -45,7 +45,7 @@ class Ridge(_Regressor):
     n_iter_ : ndarray of shape (n_targets,) or None
         The steps for each target, if it was solved by iteration.
     solver_ : str
-        "cholesky" for a direct solution, and "sparse_cg" for an iterative one.
+        ``solver`` or, for "auto", "cholesky" if the route was direct and else "sparse_cg".
     n_features_in_ : int
         The number of training columns.
     feature_names_in_ : ndarray of shape (n_features_in_,)
@@ -144,6 +144,7 @@ class Ridge(_Regressor):
         self._keep(first.coef, first.intercept, training.is_vector)
         counts = [fit.n_iter for fit in fits.values() if fit.n_iter is not None]
         self.n_iter_ = np.max(counts, axis=0) if counts else None
-        self.solver_ = "cholesky" if first.n_iter is None else "sparse_cg"
+        route = "cholesky" if first.n_iter is None else "sparse_cg"
+        self.solver_ = route if self.solver == "auto" else self.solver
         if not all(fit.converged for fit in fits.values()):
             self._warn_unconverged(self.max_iter)

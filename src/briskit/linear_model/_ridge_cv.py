@@ -5,6 +5,7 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.metrics import get_scorer
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping
 
 from briskit._contract.linear import naming_bad_values
@@ -17,7 +18,7 @@ from briskit._runtime.blas import serial_blas
 from briskit.linear_model._base import Training, _Regressor, as_penalties
 from briskit.linear_model._ridge import Ridge
 from briskit.linear_model._rules import NUMBERS, POSITIVE
-from briskit.linear_model._splits import route, splitter_for, splitter_router
+from briskit.linear_model._splits import list_splits, route, splitter_for, splitter_router
 from briskit.model_selection import GridSearchCV
 from briskit.model_selection._engine import RULES
 from briskit.model_selection._folds import Metadata
@@ -37,7 +38,8 @@ class RidgeCV(_Regressor):
     fit_intercept : bool, default=True
         Whether to add a constant, which is not penalised.
     scoring : str or callable, default=None
-        None means the negative mean squared error, or R² if ``cv`` is given.
+        None means the negative mean squared error, or R² if ``cv`` is given and no test set is a
+        single row.
     cv : int, splitter or iterable of splits, default=None
         None leaves one row out at a time.
     gcv_mode : {"auto", "svd", "eigen"}, default=None
@@ -130,7 +132,7 @@ class RidgeCV(_Regressor):
             if self.cv is None:
                 self._leave_one_out(solver, training, alphas, routed.get("scorer", {}).get("score"))
             else:
-                self._search(training, alphas, params)
+                self._search(training, alphas, params, routed)
             ridge = Ridge(self.alpha_, fit_intercept=self.fit_intercept)
             ridge._solve(solver, np.atleast_1d(self.alpha_).tolist(), training)
         self.coef_, self.intercept_ = ridge.coef_, ridge.intercept_
@@ -147,19 +149,26 @@ class RidgeCV(_Regressor):
             ridge.set_score_request(sample_weight=True)
         return Scoring(ridge, self.scoring).public
 
-    def _search(self, training: Training, alphas: Array, params: dict[str, Any]) -> None:
+    def _search(
+        self, training: Training, alphas: Array, params: dict[str, Any], routed: dict[str, Any]
+    ) -> None:
         for name in ("store_cv_results", "alpha_per_target"):
             if getattr(self, name):
                 raise ValueError(f"cv!=None and {name}=True are incompatible; leave one out.")
         regression, ridge = training.regression, Ridge(fit_intercept=self.fit_intercept)
         if is_routing_enabled():
             ridge.set_fit_request(sample_weight=True).set_score_request(sample_weight=True)
+        cv, scoring = splitter_for(self.cv, regression), self.scoring
+        if scoring is None:
+            cv, params = list_splits(self.cv, regression, routed), {}
+            scoring = _squared_error() if min(len(test) for _, test in cv) == 1 else None
         if regression.every_weight is not None:
             params = {**params, "sample_weight": regression.every_weight}
         regression.pull(regression.centred_y)  # names a NaN, before every fold fails on it
         y = regression.every_y[:, 0] if training.is_vector else regression.every_y
-        grid, cv = {"alpha": alphas.tolist()}, splitter_for(self.cv, regression)
-        search = GridSearchCV(ridge, grid, cv=cv, scoring=self.scoring, refit=False)
+        search = GridSearchCV(
+            ridge, {"alpha": alphas.tolist()}, cv=cv, scoring=scoring, refit=False
+        )
         search.fit(regression.X, y, **params)
         self.alpha_: Any = search.best_params_["alpha"]
         self.best_score_: Any = search.best_score_
@@ -221,6 +230,12 @@ class RidgeCV(_Regressor):
             results[:] = np.nan
             results[rows] = regression.y[:, :, None] - errors
         return results
+
+
+def _squared_error() -> Any:
+    """Return the scorer for test sets that are too small to have an R²."""
+    scorer = get_scorer("neg_mean_squared_error")
+    return scorer.set_score_request(sample_weight=True) if is_routing_enabled() else scorer
 
 
 class _Echo(RegressorMixin, BaseEstimator):

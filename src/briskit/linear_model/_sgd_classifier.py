@@ -10,6 +10,13 @@ from sklearn.utils.metaestimators import available_if
 from briskit._contract.class_weights import CLASS_WEIGHT, class_weights
 from briskit._contract.linear import LinearClassifier
 from briskit._contract.params import N_JOBS, InvalidParameterError, Rule, one_of
+from briskit._contract.single_labels import (
+    batch_classes,
+    encode_among,
+    encode_single_labels,
+    log_of_probabilities,
+    require_two_classes,
+)
 from briskit._engines.linear import losses
 from briskit._engines.linear.probabilities import probabilities
 from briskit._engines.linear.stochastic import Targets
@@ -156,8 +163,8 @@ class SGDClassifier(LinearClassifier, _Stochastic):
         """
         self._check_settings(is_partial=False)
         rows, weights = self._read_rows(X, sample_weight)
-        classes, labels = self._read_labels(y, rows.shape[0])
-        self._keep_classes(classes)
+        self.classes_, labels = encode_single_labels(self, y, rows.shape[0])
+        require_two_classes(self, self.classes_)
         start = self._start(self._n_outputs(), coef_init, intercept_init, is_warm=self.warm_start)
         self._descend(X, rows, self._targets(labels, weights), start, is_partial=False)
         return self
@@ -185,7 +192,9 @@ class SGDClassifier(LinearClassifier, _Stochastic):
             )
         is_first = not hasattr(self, "t_")
         rows, weights = self._read_rows(X, sample_weight, reset=is_first)
-        labels = self._read_batch_labels(y, rows.shape[0], classes, is_first)
+        self.classes_ = batch_classes(None if is_first else self.classes_, classes)
+        require_two_classes(self, self.classes_)
+        labels = encode_among(self, y, rows.shape[0], self.classes_)
         start = self._start(self._n_outputs(), None, None, is_warm=False) if is_first else None
         self._descend(X, rows, self._targets(labels, weights), start, is_partial=True)
         return self
@@ -212,35 +221,10 @@ class SGDClassifier(LinearClassifier, _Stochastic):
         shares[~shares.any(axis=1)] = 1.0
         return shares / shares.sum(axis=1, keepdims=True)
 
-    @available_if(_has_probabilities)
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithm of what :meth:`predict_proba` gives for the rows of X.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows to classify.
-        """
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+    predict_log_proba = available_if(_has_probabilities)(log_of_probabilities)
 
     def _n_outputs(self) -> int:
         return len(self.classes_) if len(self.classes_) > 2 else 1
-
-    def _read_batch_labels(self, y: Any, n_rows: int, classes: Any, is_first: bool) -> Array:
-        if is_first and classes is None:
-            raise ValueError("classes must be passed on the first call to partial_fit.")
-        if is_first:
-            self._keep_classes(self._read_labels(np.ravel(classes), np.size(classes))[0])
-        elif classes is not None and set(np.ravel(classes).tolist()) != set(self.classes_.tolist()):
-            raise ValueError(
-                f"classes={classes!r} is not the same as on the first call to partial_fit."
-            )
-        positions = {label: position for position, label in enumerate(self.classes_.tolist())}
-        present, labels = self._read_labels(y, n_rows)
-        if strangers := [label for label in present.tolist() if label not in positions]:
-            raise ValueError(f"y holds {strangers}, which are not in classes={list(positions)}.")
-        return np.array([positions[label] for label in present.tolist()])[labels]
 
     def _targets(self, labels: Array, weights: Array | None) -> Targets:
         factors = class_weights(self.class_weight, self.classes_, labels, weights)

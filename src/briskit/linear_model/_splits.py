@@ -7,6 +7,8 @@ from sklearn.model_selection import check_cv
 from sklearn.utils.metadata_routing import MetadataRouter, MethodMapping, process_routing
 
 from briskit._engines.linear.regression import Regression
+from briskit._runtime.arrays import Array
+from briskit.model_selection._folds import as_positions
 from briskit.model_selection._metadata import is_routing_enabled
 
 
@@ -16,6 +18,17 @@ def splitter_for(cv: Any, regression: Regression) -> Any:
     if picks is None or not (cv is None or isinstance(cv, Integral)):
         return splitter
     return check_cv([(picks[train], picks[test]) for train, test in splitter.split(picks)])
+
+
+def list_splits(cv: Any, whole: Regression, routed: dict[str, Any]) -> list[tuple[Array, Array]]:
+    """Return the checked positions of each split's training and test rows."""
+    params, n_rows = routed.get("splitter", {}).get("split", {}), whole.X.shape[0]
+    y = whole.every_y[:, 0] if whole.every_y.shape[1] == 1 else whole.every_y
+    splits = splitter_for(cv, whole).split(whole.X, y, **params)
+    checked = [(as_positions(a, n_rows), as_positions(b, n_rows)) for a, b in splits]
+    if not checked:
+        raise ValueError(f"cv={cv!r} gave no splits. A generator serves one fit only.")
+    return checked
 
 
 def splitter_router(model: Any) -> MetadataRouter:

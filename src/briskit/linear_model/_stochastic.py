@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any, ClassVar
 
 import numpy as np
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.model_selection import ShuffleSplit, StratifiedShuffleSplit
 
@@ -131,12 +132,12 @@ class _Stochastic(SparseCoefficients):
         self, X: Any, rows: Any, targets: Targets, start: Array | None, *, is_partial: bool
     ) -> None:
         """Go on from ``start``, or else from the fitted model. ``rows`` is X after its checks."""
-        rows, seed = best_storage(rows), draw_seed(self.random_state)
+        steps, rows = self._steps(sparse.issparse(X)), best_storage(rows)
         if start is None:
             start = np.column_stack((np.atleast_2d(self.densify().coef_), self.intercept_))
         last = start if self._last is None or not self.average else self._last
-        picks, validate = self._split(X, rows, targets, seed)
-        steps, epochs = self._steps(rows), self._epochs(targets, picks, seed, is_partial)
+        picks, validate = self._split(X, rows, targets)
+        epochs = self._epochs(targets, picks, draw_seed(self.random_state), is_partial)
         descent = StochasticDescent(rows, picks, targets, (last, start), self.t_ - 1)
         bar = progress_bar(epochs.max_iter, type(self).__name__, show=self.verbose > 0)
         with limit_threads(vars(self).get("n_jobs")), bar as advance:
@@ -160,13 +161,13 @@ class _Stochastic(SparseCoefficients):
         threshold = self.epsilon if self.loss in REGRESSION_LOSSES else self.loss != "perceptron"
         return losses.Loss(self.loss_functions[self.loss], float(threshold))
 
-    def _steps(self, rows: Any) -> Steps:
+    def _steps(self, is_sparse: bool) -> Steps:
         schedule = self.eta0, 0.0, self.power_t if self.learning_rate == "invscaling" else 0.0
         if self.learning_rate == "optimal":  # Bottou's, whose first step is alpha ** -0.25
             schedule = 1 / self.alpha, self.alpha**-0.75 - 1, 1.0
         strength = self.alpha if self.penalty else 0.0
         l1_share = self.l1_ratio or 0.0 if self.penalty == "elasticnet" else self.penalty == "l1"
-        share = 1.0 if isinstance(rows, np.ndarray) else _SPARSE_INTERCEPT_SHARE
+        share = _SPARSE_INTERCEPT_SHARE if is_sparse else 1.0
         is_usual = self.learning_rate == self._usual_schedule and self.eta0 == _USUAL_RATE
         is_capped = is_usual or self.learning_rate == "optimal"
         numbers: Any = (
@@ -194,7 +195,7 @@ class _Stochastic(SparseCoefficients):
         )
 
     def _split(
-        self, X: Any, rows: Any, targets: Targets, seed: int
+        self, X: Any, rows: Any, targets: Targets
     ) -> tuple[Array, Callable[[int, Array], float] | None]:
         """Return the rows to step on, and how to judge a model on the others."""
         values, weights, classes = targets
@@ -203,7 +204,7 @@ class _Stochastic(SparseCoefficients):
             return picks, None
         check_matrix(X, _FINITE)  # no step will meet the rows that are held out
         kind = ShuffleSplit if classes is None else StratifiedShuffleSplit
-        splitter = kind(1, test_size=self.validation_fraction, random_state=seed)
+        splitter = kind(1, test_size=self.validation_fraction, random_state=self.random_state)
         train, test = (picks[np.sort(side)] for side in next(splitter.split(picks, values[picks])))
         held_out, truth = Design(rows, test), values[test]
         shares = None if weights is None else weights[test]

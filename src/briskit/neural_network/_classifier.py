@@ -8,7 +8,12 @@ from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import is_multilabel
 
 from briskit._contract.scoring import Classifier
-from briskit._contract.single_labels import batch_classes, encode_among, encode_single_labels
+from briskit._contract.single_labels import (
+    batch_classes,
+    encode_among,
+    encode_single_labels,
+    log_of_probabilities,
+)
 from briskit._contract.targets import check_numeric_targets
 from briskit._runtime.arrays import Array
 from briskit.neural_network._base import _Perceptron, is_stochastic
@@ -160,10 +165,7 @@ class MLPClassifier(Classifier, _Perceptron):
         outputs = self._outputs(X)
         return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs
 
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithm of ``predict_proba`` of X."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+    predict_log_proba = log_of_probabilities
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -11,7 +11,11 @@ from briskit._contract.class_weights import CLASS_WEIGHT, class_weights
 from briskit._contract.params import BOOLEAN, Rule, one_of
 from briskit._contract.randomness import RANDOM_STATE, draw_seed
 from briskit._contract.scoring import Classifier
-from briskit._contract.single_labels import encode_single_labels, require_two_classes
+from briskit._contract.single_labels import (
+    encode_single_labels,
+    log_of_probabilities,
+    require_two_classes,
+)
 from briskit._engines.svm.expansion import tally
 from briskit._engines.svm.machines import Machine, Stop, Task, fit_classifiers
 from briskit._engines.svm.platt import couple
@@ -214,10 +218,7 @@ class SVC(Classifier, _KernelMachine):
         slopes = -self.probA_ if n_classes == 2 else self.probA_
         return self._decide(X, lambda values: couple(values, slopes, self.probB_, n_classes))
 
-    @available_if(_has_probabilities)
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithm of ``predict_proba`` of X."""
-        return np.log(self.predict_proba(X))
+    predict_log_proba = available_if(_has_probabilities)(log_of_probabilities)
 
     def _score(self, decisions: Array, breaks_ties: bool = True) -> Array:
         scores = np.empty((len(decisions), len(self._n_support)))

@@ -20,6 +20,7 @@ from briskit._contract.estimator import Estimator
 from briskit._contract.inputs import Accept, check_weights
 from briskit._contract.params import NONE, Rule, integer, real
 from briskit._contract.scoring import Classifier
+from briskit._contract.single_labels import log_of_probabilities
 from briskit._contract.targets import encode_labels
 from briskit._engines.multiway.grow import Settings, grow_multiway
 from briskit._engines.multiway.structure import Multiway, Router
@@ -140,10 +141,7 @@ class _MultiwayClassifier(Classifier, Estimator):
         """Return the classes' shares of the leaves that each row of X is dealt among."""
         return self._answer(X)[0]
 
-    def predict_log_proba(self, X: Any) -> Array:
-        """Return the logarithms of the classes' shares for each row of X."""
-        with np.errstate(divide="ignore"):
-            return np.log(self.predict_proba(X))
+    predict_log_proba = log_of_probabilities
 
     def apply(self, X: Any) -> Array:
         """Return the leaf of each row of X, or else the first node that has no branch for it."""

@@ -155,6 +155,11 @@ class Descent:
                 if not self._leap():
                     break
 
+    def finish(self) -> float:
+        """Go on from a run to the exact minimum for its signs, and return the duality gap."""
+        self._leap()
+        return self.run(self._table[_L1], self._table[_L2], Goal(0))[1]
+
     def _leap(self) -> bool:
         """Take a Newton step on the coefficients that are not 0, where descent is crawling.
 

@@ -18,6 +18,7 @@ from briskit._runtime.arrays import Array
 _GRAM_AIM, _COLUMNS_AIM = 1e-4, 1e-2
 _PASSES_PER_SOLVE, _FREE_SECONDS = 5, 3e-4
 _MOST_ROUNDS = 200
+_EXACTING_TOL = 1e-6  # the gap is in squares, so it alone would never ask for more than 8 digits
 
 
 class NetFit(NamedTuple):
@@ -63,6 +64,7 @@ class NetSolver:
         if positive:
             np.maximum(self._coef, 0, out=self._coef)
         self._whole: Descent | None = None
+        self._is_lone = n_penalties == 1
         if prefers_gram(regression, n_penalties):
             self._use_gram()
             return
@@ -90,13 +92,15 @@ class NetSolver:
         else:
             aim = _GRAM_AIM * promised if any(penalty) else 0.0
             n_epochs, gap = self._whole.run(*penalty, Goal(max_iter, aim))
+            if self._is_lone and tol <= _EXACTING_TOL and 0 < n_epochs < max_iter:
+                gap = self._whole.finish()
             gap = gap if self._squares or self._whole.coef.any() else 0.0  # a constant target
             self._coef, means = self._whole.coef, regression.means
             intercept = (
                 means[len(self._coef) + self._target] - means[: len(self._coef)] @ self._coef
             )
         converged = gap <= promised or n_epochs < max_iter
-        return NetFit(self._coef.copy(), intercept, gap / total, max(1, n_epochs), converged)
+        return NetFit(self._coef.copy(), intercept, gap / total, n_epochs, converged)
 
     def _y_mean(self) -> float:
         return float(self._regression.y[0, self._target] - self._y[0, 0])
