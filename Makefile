@@ -5,7 +5,7 @@ VENV := .venv
 BENCH_VENV := .venv-bench
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test conformance lint docs wheel bench
+.PHONY: demo test test-oldest conformance lint docs wheel bench sweep
 
 # Split, scale, tune and score on the bundled digits.
 demo: $(VENV)/has-briskit
@@ -14,6 +14,12 @@ demo: $(VENV)/has-briskit
 # ARGS goes to pytest, as in `make test ARGS=tests/neighbors`.
 test: $(VENV)/has-test
 	$(VENV)/bin/python -m pytest --numprocesses=auto --maxprocesses=4 --dist=worksteal $(ARGS)
+
+# The tests on the oldest release of each dependency, which needs Python 3.11.
+test-oldest:
+	mkdir -p build
+	$(PYTHON) tools/oldest.py > build/oldest.txt
+	PIP_CONSTRAINT="$(CURDIR)/build/oldest.txt" $(MAKE) test VENV=.venv-oldest
 
 # scikit-learn's own tests, on the patched library. PACKAGES selects, as in PACKAGES="svm tree".
 conformance: $(VENV)/has-test
@@ -37,6 +43,9 @@ wheel: $(VENV)/has-briskit
 # FAMILY selects, as in `make bench FAMILY=neighbors`. ARGS=--help lists the other options.
 bench: $(BENCH_VENV)/has-peers
 	$(BENCH_VENV)/bin/python -m benchmarks $(FAMILY) $(ARGS)
+
+sweep: $(BENCH_VENV)/has-peers
+	$(BENCH_VENV)/bin/python -m benchmarks.sweep $(ARGS)
 
 $(VENV)/has-briskit $(BENCH_VENV)/has-briskit: pyproject.toml
 	$(PYTHON) -c "import sys; sys.version_info >= (3, 11) or sys.exit('briskit needs Python 3.11 or later: name one, as in make PYTHON=python3.12')"

@@ -27,10 +27,12 @@ nav: # tools/site_hooks.py adds the reference
       - Plots: plots.md
       - Model files: saving.md
   - Running it:
+      - Unchanged scripts: accelerate.md
       - The command: command.md
       - Tables: tables.md
   - About:
       - Differences: differences.md
+      - Conformance: conformance.md
       - Performance: performance.md
       - Architecture: architecture.md
 

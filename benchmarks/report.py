@@ -12,6 +12,7 @@ import joblib
 
 from benchmarks.results import Row, mean_speed_ups
 from benchmarks.workloads import BASELINE, OURS
+from tools.marked import replace_marked
 
 PAGE = Path(__file__).parents[1] / "docs" / "performance.md"
 README = PAGE.parents[1] / "README.md"
@@ -72,7 +73,7 @@ def write_page(families: dict[str, list[Row]]) -> None:
         _LEGEND,
         *(f"### {family}\n\n{table(rows)}" for family, rows in families.items()),
     ]
-    _replace_marked(PAGE, "\n\n".join(parts))
+    replace_marked(PAGE, "benchmarks", "\n\n".join(parts))
 
 
 def write_summary(speed_ups: dict[str, SpeedUps]) -> None:
@@ -85,13 +86,9 @@ def write_summary(speed_ups: dict[str, SpeedUps]) -> None:
         f"Over all families, briskit is {over_baseline} times as fast as {BASELINE}, and "
         f"{over_fastest} times the fastest peer."
     )
-    _replace_marked(README, f"{means}\n\n![Speed-up of each family](docs/{PAGE.stem}.svg)")
-
-
-def _replace_marked(path: Path, text: str) -> None:
-    start, end = "<!-- benchmarks: start -->", "<!-- benchmarks: end -->"
-    before, _, rest = path.read_text(encoding="utf-8").partition(start)
-    path.write_text(f"{before}{start}\n\n{text}\n\n{end}{rest.partition(end)[2]}", encoding="utf-8")
+    replace_marked(
+        README, "benchmarks", f"{means}\n\n![Speed-up of each family](docs/{PAGE.stem}.svg)"
+    )
 
 
 def _draw_chart(speed_ups: dict[str, SpeedUps]) -> None:

@@ -10,6 +10,7 @@ import sklearn
 
 from tools.conformance.replaced import replaced_names
 from tools.conformance.tally import Tally
+from tools.marked import replace_marked
 
 _ROOT = Path(__file__).parents[2]
 _SKLEARN = Path(sklearn.__file__).parent
@@ -25,6 +26,7 @@ def main() -> int:
     """Run the tests, print the pass rates, and return pytest's status."""
     parser = argparse.ArgumentParser(prog="python -m tools.conformance", description=__doc__)
     parser.add_argument("targets", nargs="*", help="such as svm or svm/tests/test_svm.py")
+    parser.add_argument("--docs", action="store_true", help="write the table into the docs")
     options, for_pytest = parser.parse_known_args()
     packages = {name.partition(".")[0] for name in replaced_names()} | {"datasets"}  # load_boston
     os.environ["MPLBACKEND"] = "agg"
@@ -39,6 +41,9 @@ def main() -> int:
         plugins=[tally],
     )
     print(f"\n{tally.table()}")
+    if options.docs and status == pytest.ExitCode.OK:
+        text = f"With scikit-learn {sklearn.__version__}:\n\n{tally.table()}"
+        replace_marked(_ROOT / "docs" / "conformance.md", "conformance", text)
     return status
 
 
