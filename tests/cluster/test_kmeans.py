@@ -7,7 +7,14 @@ from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 from threadpoolctl import threadpool_limits
 
+from briskit._engines.kmeans import points
 from briskit.cluster import KMeans
+
+
+@pytest.fixture(params=["as chosen", "screened"])
+def route(request, monkeypatch):
+    if request.param == "screened":
+        monkeypatch.setattr(points, "PanelPoints", points.ScreenedPoints)
 
 
 def textbook_lloyd(X, centres, weights, n_iterations):
@@ -66,7 +73,7 @@ def test_it_stops_where_scikit_learn_does(tol):
     ],
     ids=["offset", "tiny", "two far groups", "outliers", "ties", "float32"],
 )
-def test_awkward_rows_get_true_labels_and_no_empty_cluster(distort, n_columns):
+def test_awkward_rows_get_true_labels_and_no_empty_cluster(distort, n_columns, route):
     X = distort(make_blobs(9000, n_columns, centers=30, random_state=1)[0])
     model = KMeans(8, random_state=0, tol=0).fit(X)
     assert_true_for_its_centres(model, X)
@@ -77,6 +84,17 @@ def test_awkward_rows_get_true_labels_and_no_empty_cluster(distort, n_columns):
     rounding = 1000 * np.finfo(X.dtype).eps
     least = rounding * np.median(np.abs(X).max(axis=1))
     np.testing.assert_allclose(model.cluster_centers_, np.array(means, float), rounding, least)
+
+
+@pytest.mark.parametrize("n_columns", [3, 16, 45])
+@pytest.mark.parametrize("k", [1, 7, 20])
+def test_every_route_settles_near_ties_alike(n_columns, k):
+    rng = np.random.default_rng(0)
+    centres = rng.permuted(np.tile(rng.random(n_columns), (k, 1)), axis=1)
+    X = rng.random((77, 1)) * np.ones(n_columns)  # as far from each centre, but for rounding
+    wanted = points.DensePoints(X).labeller()(centres)
+    for kind in points.PanelPoints, points.ScreenedPoints:
+        assert (kind(X).labeller()(centres) == wanted).all()
 
 
 def test_sparse_rows_follow_the_dense_iterates_despite_an_offset():
@@ -93,7 +111,7 @@ def test_sparse_rows_follow_the_dense_iterates_despite_an_offset():
 
 @pytest.mark.parametrize("n_rows", [40, 20_000])
 @pytest.mark.parametrize("max_iter", [1, 300])
-def test_centres_that_start_far_away_or_together_all_get_rows(n_rows, max_iter):
+def test_centres_that_start_far_away_or_together_all_get_rows(n_rows, max_iter, route):
     X = np.random.default_rng(0).random((n_rows, 2))
     start = [[0.5, 0.5], [0.5, 0.5], [1e3, 0], [1e40, 1e40], [0, 0]]
     model = KMeans(5, init=start, max_iter=max_iter).fit(X)
@@ -104,7 +122,7 @@ def test_centres_that_start_far_away_or_together_all_get_rows(n_rows, max_iter):
 @pytest.mark.parametrize("form", [np.array, sparse.csr_array])
 @pytest.mark.parametrize("copies", [4, 3000])
 @pytest.mark.parametrize("init", ["k-means++", "random"])
-def test_more_clusters_than_distinct_rows(form, copies, init):
+def test_more_clusters_than_distinct_rows(form, copies, init, route):
     X = np.tile(np.eye(3, 14) * 0.1, (copies, 1))
     with pytest.warns(ConvergenceWarning, match="only 3 distinct"):
         model = KMeans(5, init=init, n_init=2, random_state=0).fit(form(X))
@@ -113,7 +131,7 @@ def test_more_clusters_than_distinct_rows(form, copies, init):
 
 
 @pytest.mark.parametrize("n_columns", [2, 30])
-def test_seeding_is_as_good_as_scikit_learns(n_columns):
+def test_seeding_is_as_good_as_scikit_learns(n_columns, route):
     X = make_blobs(4000, n_columns, centers=25, cluster_std=0.3, random_state=0)[0]
     ours, theirs = (
         np.mean([cls(25, max_iter=1, random_state=seed).fit(X).inertia_ for seed in range(12)])

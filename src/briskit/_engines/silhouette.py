@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskit._engines.spatial.dense_blocks import DenseBlocks
+from briskit._engines.spatial.metrics import as_dense
 from briskit._engines.spatial.spaces import DenseSpace, make_space
 from briskit._primitives.tiles import TILE_QUERIES
 from briskit._runtime.arrays import Array, frozen
@@ -70,8 +71,7 @@ def _measure_by(
     if metric == "precomputed":
 
         def given(strip: slice, start: int) -> Iterator[tuple[int, Array]]:
-            rows = X[order[strip]]
-            rows = rows if isinstance(rows, np.ndarray) else rows.toarray()
+            rows = as_dense(X[order[strip]])
             yield 0, rows.take(order, axis=1).astype(np.float64, copy=False)
 
         return given, len(order) * 1e-9, False

@@ -14,6 +14,7 @@ from briskit._engines.birch.tree import (
     node_width,
     with_room,
 )
+from briskit._engines.spatial.metrics import as_dense
 from briskit._primitives.references import by_reference
 from briskit._primitives.vectors import (
     lane_numbers,
@@ -47,7 +48,7 @@ def insert_rows(tree: FeatureTree, X: Any, threshold: float) -> FeatureTree:
     tree = with_room(tree, len(tree.sizes) + 2)
     for batch in blocks(n_rows, _BATCH_VALUES // (width * (n_columns + 8))):
         check_cancelled()
-        rows = X[batch] if isinstance(X, np.ndarray) else X[batch].toarray()
+        rows = as_dense(X[batch])
         rows = np.subtract(rows, tree.origin, order="C")  # writable, as the scratch point is
         while True:
             path = np.empty(len(tree.sizes), np.int64)

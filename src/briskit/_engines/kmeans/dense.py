@@ -1,7 +1,7 @@
 """Dense rows, measured pair by pair in float64."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,9 +24,7 @@ _BLOCK_VALUES = 1 << 17
 
 
 class DensePoints:
-    """Dense rows with no set-up, which suits small jobs."""
-
-    estimate_type: Any = np.float64
+    """Dense rows with no set-up, which suits a few of them."""
 
     def __init__(self, X: Array) -> None:
         self.values = frozen(X)
@@ -35,11 +33,6 @@ class DensePoints:
     def take(self, rows: Array) -> Array:
         """Return some rows in float64."""
         return self.values[rows].astype(np.float64)
-
-    def estimator(self, centres: Array) -> Callable[[slice, Array], None]:
-        """Return a function that writes a block's columns of a table of squared distances."""
-        centres = frozen(centres)
-        return lambda block, out: _measure_all(self.values, block.start, block.stop, centres, out)
 
     def labeller(self) -> Callable[[Array], Array]:
         """Return a function from centres to each row's nearest. Ties go to the lowest index."""
@@ -101,21 +94,20 @@ def squared_distance(x: Array, centre: Array) -> float:
     return first_lane(rest)
 
 
-@kernel
-def _measure_all(values: Array, start: int, stop: int, centres: Array, out: Array) -> None:
-    for row in range(start, stop):
-        for centre in range(len(centres)):
-            out[centre, row] = squared_distance(values[row], centres[centre])
+@kernel(inner=True)
+def nearest_centre(x: Array, centres: Array) -> int:
+    """Return the lowest index of a nearest centre."""
+    least, label = np.inf, 0
+    for centre in range(len(centres)):
+        total = squared_distance(x, centres[centre])
+        label, least = centre if total < least else label, min(total, least)
+    return label
 
 
 @kernel
 def _label_all(values: Array, centres: Array, labels: Array) -> None:
     for row in range(len(values)):
-        least, label = np.inf, 0
-        for centre in range(len(centres)):
-            total = squared_distance(values[row], centres[centre])
-            label, least = centre if total < least else label, min(total, least)
-        labels[row] = label
+        labels[row] = nearest_centre(values[row], centres)
 
 
 @kernel

@@ -14,6 +14,7 @@ from briskit._primitives.vectors import (
     lane_numbers,
     load,
     multiply_add,
+    prefetch,
     repeat,
     store,
     where,
@@ -128,6 +129,7 @@ def _transpose_panel(
         starts, factor = chosen * n_columns, gather(factors, chosen, 0)
         size = peak = repeat(np.float32(0), 8)
         for column in range(n_columns):
+            prefetch(values, (first_row + lane + 16) * n_columns + 8 * column)
             x = convert(gather(values, starts, column), np.float64) * factor
             point = convert((x - frame.centre[column]) * frame.scale, np.float32)
             size, peak = multiply_add(point, point, size), max(peak, abs(point))

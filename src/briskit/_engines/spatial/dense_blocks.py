@@ -6,7 +6,18 @@ import numpy as np
 
 from briskit._engines.spatial.rows import Rows
 from briskit._primitives.tiles import PANEL_BYTES, TILE_QUERIES, fold_tile
-from briskit._primitives.vectors import load, repeat, set_lanes, store, take_lane
+from briskit._primitives.vectors import (
+    convert,
+    first_lane,
+    gather,
+    lane_numbers,
+    load,
+    prefetch,
+    repeat,
+    set_lanes,
+    store,
+    take_lane,
+)
 from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
@@ -14,6 +25,7 @@ from briskit._runtime.threads import blocks, run_tasks
 PANEL_ROWS = PANEL_BYTES // 8
 _STRIP_BYTES = 1 << 17  # stays in the second-level cache while the queries pass over it
 _BLOCK_VALUES = 1 << 17
+_GATHERED = min(8, PANEL_ROWS)
 
 
 class DenseBlocks:
@@ -60,10 +72,15 @@ def lay_out_panels(values: Array) -> Array:
 @kernel
 def _fill_panels(values: Array, first_panel: int, panels: Array) -> None:
     for panel in range(len(panels)):
-        for lane in range(PANEL_ROWS):
-            row = values[min((first_panel + panel) * PANEL_ROWS + lane, len(values) - 1)]
-            for column in range(len(row)):
-                panels[panel, column, lane] = row[column]
+        out, n_columns = panels[panel], values.shape[1]
+        for lane in range(0, PANEL_ROWS, _GATHERED):
+            rows = lane_numbers(_GATHERED) + ((first_panel + panel) * PANEL_ROWS + lane)
+            starts = min(rows, len(values) - 1) * n_columns
+            ahead = (first_lane(rows) + 2 * _GATHERED) * n_columns
+            for column in range(n_columns):
+                prefetch(values, ahead + column * _GATHERED)
+                x = convert(gather(values, starts, column), panels.dtype)
+                store(out, column * PANEL_ROWS + lane, x)
 
 
 @kernel
