@@ -11,6 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from briskit._contract.inputs import check_structure
+from briskit._contract.lazy_inputs import FITS, RoutesToDask, is_lazy
 from briskit._contract.params import Rule, check_parameters
 
 _VERSION_KEY = "_briskit_format"
@@ -19,15 +20,14 @@ _SPARSE_CLASSES = {
     cls.__name__: cls
     for cls in (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix)
 }
-_FITTING_METHODS = ("fit", "partial_fit", "fit_transform", "fit_predict")
 
 
-class Estimator(BaseEstimator):
+class Estimator(BaseEstimator, metaclass=RoutesToDask):
     """A scikit-learn estimator that checks its parameters and saves a versioned state.
 
-    The saved state is the instance's attributes, less those named in ``_derived``. They must be
-    plain values, flat arrays or sparse matrices, never an engine's objects. A fit that raises or
-    is interrupted leaves the attributes as they were before it.
+    The saved state is the instance's attributes, less those named in ``_derived`` and any Dask
+    array. They must be plain values, flat arrays or sparse matrices, never an engine's objects. A
+    fit that raises or is interrupted leaves the attributes as they were before it.
     """
 
     _rules: ClassVar[Mapping[str, Rule]] = {}
@@ -38,7 +38,7 @@ class Estimator(BaseEstimator):
         super().__init_subclass__(**options)
         if not cls.__module__.startswith("briskit."):
             return
-        for name in _FITTING_METHODS:
+        for name in FITS:
             if inspect.isfunction(method := vars(cls).get(name)):
                 setattr(cls, name, all_or_nothing(method))
         # Saved files record the public name, so that private modules can move.
@@ -71,7 +71,9 @@ class Estimator(BaseEstimator):
 
     def __getstate__(self) -> dict[str, Any]:
         state = {
-            name: _flatten(value) for name, value in vars(self).items() if name not in self._derived
+            name: _flatten(value)
+            for name, value in vars(self).items()
+            if name not in self._derived and not (name.endswith("_") and is_lazy(value))
         }
         return {**state, _VERSION_KEY: self._format_version}
 

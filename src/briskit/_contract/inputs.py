@@ -12,6 +12,7 @@ from scipy import sparse
 from sklearn import get_config
 from sklearn.utils.validation import check_array, validate_data
 
+from briskit._contract.lazy_inputs import refuse_lazy
 from briskit._engines.finite import all_finite
 from briskit._runtime.arrays import Array
 
@@ -63,6 +64,7 @@ def check_weights(sample_weight: Any, n_rows: int, *, signed: bool = False) -> A
     """Return one finite float64 weight for each row, or None for equal weights."""
     if sample_weight is None:
         return None
+    refuse_lazy("This call", sample_weight)
     weights = np.asarray(sample_weight)
     if weights.dtype.kind == "c":
         raise ValueError("sample_weight has complex values; weights are counts.")
@@ -124,6 +126,7 @@ def _match_plain_columns(estimator: Any, X: Any, n_columns: int, reset: bool) ->
 
 
 def _conversion_options(X: Any, accept: Accept, name: str) -> dict[str, Any]:
+    refuse_lazy("This call", X)
     if sparse.issparse(X) and X.format in ("csr", "csc") and X.ndim == 2:
         check_structure(X, name)  # before SciPy's conversions, which trust it
     return {

@@ -13,6 +13,7 @@ from sklearn.utils.multiclass import type_of_target
 from sklearn.utils.validation import check_array
 
 from briskit._contract.inputs import Accept, check_matrix, check_weights
+from briskit._contract.lazy_inputs import any_lazy, on_dask
 from briskit._engines.residuals import ROOT_MEAN_SQUARE, TRUTH_DEVIATION, measure_residuals
 from briskit._runtime.arrays import Array
 
@@ -68,6 +69,8 @@ class Regressor(RegressorMixin):
 
 def accuracy(y_true: Any, y_pred: Any, sample_weight: Any, normalize: bool = True) -> float:
     """Return the weighted share, or else the weighted number, of rows that match."""
+    if any_lazy(y_true, y_pred, sample_weight):
+        return on_dask("scores").accuracy(y_true, y_pred, sample_weight, normalize)
     truth, predicted = _labels(y_true, "y_true"), _labels(y_pred, "y_pred")
     _check_same_shape(truth, predicted)
     if (truth.dtype.kind in "fiub") != (predicted.dtype.kind in "fiub"):
@@ -106,6 +109,8 @@ def r2(
 
 def residual_table(y_true: Any, y_pred: Any, sample_weight: Any) -> tuple[Array, int]:
     """Return the table of :func:`measure_residuals`, and the number of rows that count."""
+    if any_lazy(y_true, y_pred, sample_weight):
+        return on_dask("scores").residual_table(y_true, y_pred, sample_weight)
     truth, predicted = _numbers(y_true, "y_true"), _numbers(y_pred, "y_pred")
     _check_same_shape(truth, predicted)
     weights = check_weights(sample_weight, len(truth))

@@ -1,6 +1,5 @@
 """Checks on the y of a fit."""
 
-import warnings
 from typing import Any
 
 import numpy as np
@@ -8,6 +7,8 @@ from scipy import sparse
 from sklearn.exceptions import DataConversionWarning
 
 from briskit._contract.inputs import Accept, check_matrix
+from briskit._contract.lazy_inputs import refuse_lazy
+from briskit._contract.notices import warn
 from briskit._runtime.arrays import Array
 
 _LONGEST_LOOKUP = 1 << 16
@@ -25,7 +26,7 @@ def encode_labels(estimator: Any, y: Any, n_rows: int) -> tuple[list[Array], Arr
     labels = _as_targets(estimator, y, n_rows)
     if labels.shape[1:] == (1,):
         message = "A column-vector y was passed when a 1d array was expected; pass y.ravel()."
-        warnings.warn(message, DataConversionWarning, stacklevel=4)
+        warn(message, DataConversionWarning)
     classes, codes = zip(*map(_encode_column, labels.reshape(n_rows, -1).T), strict=True)
     return list(classes), np.array(codes, np.int64)
 
@@ -34,6 +35,7 @@ def _as_targets(estimator: Any, y: Any, n_rows: int) -> Array:
     if y is None:
         name = type(estimator).__name__
         raise ValueError(f"{name} requires y to be passed, but the target y is None.")
+    refuse_lazy("This call", y)
     targets = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if targets.ndim not in (1, 2) or len(targets) != n_rows or targets.size == 0:
         raise ValueError(

@@ -8,6 +8,7 @@ from sklearn.base import is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
+from briskit._contract.lazy_inputs import refuse_lazy
 from briskit._contract.params import (
     BOOLEAN,
     CALLABLE,
@@ -234,6 +235,7 @@ def _pose(
     params: Params | None,
 ) -> tuple[Problem, Any]:
     """Return the problem that the arguments describe, and its splitter."""
+    refuse_lazy(caller, X, y, groups, *(params or {}).values())
     X, y = indexable(X, y)
     cv = check_cv(cv, y, classifier=is_classifier(estimator))
     scorers = Scoring(estimator, scoring)

@@ -180,6 +180,8 @@ class _Part:
 
 def prefers_gram(regression: Regression, n_penalties: int) -> bool:
     """Return whether the whole Gram matrix costs less than the passes that working sets need."""
+    if not regression.is_in_memory:
+        return True
     if "moments" in vars(regression) or regression.n_rows * regression.n_columns**2 < 1e7:
         return regression.n_columns <= 4 * regression.n_rows + 100
     design, n_solves = regression.design, n_penalties * regression.y.shape[1]
