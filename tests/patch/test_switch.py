@@ -126,13 +126,27 @@ def test_saved_models_keep_their_class(name, side, patched, tmp_path):
         np.testing.assert_array_equal(copy.predict(X), model.predict(X))
 
 
-def test_installed_code_that_builds_on_private_parts_keeps_the_originals(patched):
-    public = "from sklearn.ensemble import RandomForestClassifier as found\n"
-    private = f"{public}from sklearn.ensemble._base import BaseEnsemble"
-    theirs, ours = REPLACED["ensemble.RandomForestClassifier"]
-    assert run(private, "extra", "lib/site-packages/extra.py")["found"] is theirs
-    assert run(public, "extra", "lib/site-packages/extra.py")["found"] is ours
-    assert run(private)["found"] is ours
+@pytest.mark.parametrize(
+    ("rest", "needs_the_original"),
+    [
+        ("", False),
+        ("from sklearn.base import BaseEstimator\nclass Extra(BaseEstimator): ...", False),
+        ("from sklearn.ensemble._base import BaseEnsemble", True),
+        ("class Extra(found): ...", True),
+        ("from sklearn.svm import SVC\nclass Extra(SVC): ...", True),
+        ("import sklearn\nclass Extra(sklearn.ensemble.BaggingClassifier): ...", True),
+    ],
+)
+@pytest.mark.parametrize("folder", ["site-packages", "project"])
+def test_installed_code_that_builds_on_internals_keeps_the_originals(
+    rest, needs_the_original, folder, patched, tmp_path
+):
+    file = tmp_path / folder / "extra.py"
+    file.parent.mkdir()
+    file.write_text(f"from sklearn.ensemble import BaggingClassifier as found\n{rest}")
+    theirs, ours = REPLACED["ensemble.BaggingClassifier"]
+    wanted = theirs if needs_the_original and folder == "site-packages" else ours
+    assert run(file.read_text(), "extra", str(file))["found"] is wanted
 
 
 def test_a_mock_wins_while_it_lasts(patched):
