@@ -3,7 +3,8 @@
 import numpy as np
 from scipy import linalg
 
-from briskit._engines.graphs.lanczos import Estimate, Goal, Operator, improve, leading_pairs
+from briskit._engines.graphs.lanczos import Estimate, Goal, Operator, improve
+from briskit._engines.svd.direct import leading_eigenpairs
 from briskit._engines.graphs.products import multiply_symmetric
 from briskit._engines.graphs.scaling import SHIFT, inverse_roots, iterate_inverse
 from briskit._runtime.arrays import Array, frozen
@@ -12,7 +13,7 @@ from briskit._runtime.compiler import as_index, kernel
 from briskit._runtime.memory import require_memory
 
 _SPARE_VECTORS = 2
-_FEWEST_ITERATED = 12
+_FEWEST_ITERATED = 20
 """With fewer nodes than this for each vector sought, all eigenvectors are computed."""
 _NODES_PER_BASIS_VECTOR = 8
 """A Krylov basis of this share of the nodes costs about as much as a factorisation."""
@@ -80,7 +81,7 @@ class DenseGraph:
     def _all_at_once(self, goal: Goal) -> Estimate:
         matrix = self._normalised(1.0, 0.0, n_copies=4)
         matrix -= 3 * goal.known.T @ goal.known
-        return Estimate(leading_pairs(matrix, goal.n_wanted)[1], True)
+        return Estimate(leading_eigenpairs(matrix, goal.n_wanted)[1].T[: goal.n_wanted].copy(), True)
 
 
 def is_small(n_nodes: int, goal: Goal) -> bool:

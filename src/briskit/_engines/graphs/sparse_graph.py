@@ -113,7 +113,7 @@ def _invert(matrix: Any, found: Estimate, goal: Goal) -> Estimate:
 
 def _chebyshev(lines: Lines, degree: int, cut: float, vectors: Array) -> Array:
     """Apply the Chebyshev polynomial of the matrix that stays within 1 from -1 up to the cut."""
-    out, slope, offset = np.empty(vectors.shape), 2 / (1 + cut), (1 - cut) / (1 + cut)
+    out, slope, offset = np.empty(vectors.shape, order="F"), 2 / (1 + cut), (1 - cut) / (1 + cut)
 
     def recur(first: int) -> None:
         current, previous = aligned_empty((2, vectors.shape[1], _LANES), np.float64)

@@ -1,8 +1,4 @@
-"""Leading axes to full accuracy, by block Lanczos with thick restarts.
-
-It is the method of ARPACK, taken several vectors at a time: a product with a block reads the matrix
-once, and costs little more than a product with one vector.
-"""
+"""Leading axes to full accuracy, by block Lanczos."""
 
 from collections.abc import Callable
 from functools import partial
@@ -13,6 +9,7 @@ from briskit._engines.svd.axes import Axes
 from briskit._engines.svd.bases import extend, orthonormalise, without
 from briskit._engines.svd.dense_products import Tall
 from briskit._engines.svd.direct import axes_within, gram_axes, leading_eigenpairs
+from briskit._engines.svd.krylov import Search, find_eigenpairs
 from briskit._engines.svd.matrix import Table
 from briskit._runtime.arrays import Array
 from briskit._runtime.blas import serial_blas
@@ -75,37 +72,8 @@ def _beside(multiply: Callable[[Array], Array], known: Array, vectors: Array) ->
 def _iterate(
     multiply: Callable[[Array], Array], start: Array, count: int, tol: float, noise: float = 0.0
 ) -> tuple[Array, Array, bool]:
-    size, block = start.shape
-    capacity = _capacity(count, block)
-    require_memory(16 * size * capacity, "The Lanczos basis", "Ask for fewer components.")
-    basis, projected = np.empty((size, capacity), order="F"), np.zeros((capacity, capacity))
-    vectors, n_kept, restarts = orthonormalise(start)[0], 0, 0
-    while True:
-        coupled = 0  # the first vector to which the newest block's image is not orthogonal
-        for end in range(n_kept + block, capacity + 1, block):
-            check_cancelled()
-            newest = slice(end - block, end)
-            basis[:, newest] = vectors
-            image, near = multiply(vectors), Tall(basis[:, coupled:end])
-            projected[coupled:end, newest] = overlaps = near.contract(image)
-            projected[newest, coupled:end] = overlaps.T
-            image -= near.expand(overlaps)
-            vectors, coupled = _next_block(basis[:, :end], image), end - block
-            if end + block <= capacity and (end <= count or (end - n_kept) // block % 4):
-                continue
-            squares, turn = leading_eigenpairs(projected[:end, :end], end)
-            residuals = np.linalg.norm(vectors.T @ image @ turn[newest, :count], axis=0)
-            allowed = max(tol, FINEST_TOLERANCE) * squares[:count] + ROUNDING * squares[0] + noise
-            converged = bool((residuals <= allowed).all())
-            if converged or restarts == _MOST_RESTARTS:
-                return squares[:count], Tall(basis[:, :end]).expand(turn[:, :count]), converged
-        n_kept, restarts = count + count // 4 + 2 * block, restarts + 1
-        basis[:, :n_kept] = Tall(basis[:, :end]).expand(turn[:, :n_kept])
-        projected[:] = 0
-        np.fill_diagonal(projected[:n_kept, :n_kept], squares[:n_kept])
+    def allowed(squares: Array) -> Array:
+        return max(tol, FINEST_TOLERANCE) * squares[:count] + ROUNDING * squares[0] + noise
 
-
-def _next_block(basis: Array, remainder: Array) -> Array:
-    """Orthonormalise vectors that only rounding ties to the basis, unless they have vanished."""
-    vectors, triangle = orthonormalise(without(orthonormalise(remainder)[0], basis))
-    return vectors if np.abs(triangle.diagonal()).min() > 0.5 else extend(basis, vectors)
+    search = Search(count, allowed, _capacity(count, start.shape[1]), _MOST_RESTARTS, 4)
+    return find_eigenpairs(multiply, start, start[:, :0], search)
