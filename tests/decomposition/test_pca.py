@@ -265,3 +265,30 @@ def test_ascent_that_gives_up_says_so(monkeypatch):
 def test_impossible_requests_are_explained(model, X, message):
     with pytest.raises(ValueError, match=message):
         model.fit(X)
+
+
+@pytest.mark.parametrize("cls", [PCA, TruncatedSVD])
+@pytest.mark.parametrize("scale", [1e30, 1e-30])
+def test_variances_beyond_float32_are_kept_in_float64(cls, scale):
+    X = np.random.default_rng(0).random((50, 4), np.float32)
+    got, wanted = (cls(2).fit(X * s).explained_variance_ for s in (scale, 1))
+    np.testing.assert_allclose(got / scale**2, wanted, rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+def test_a_row_too_far_to_square_has_no_likelihood(form):
+    X = np.random.default_rng(0).random((50, 4))
+    assert (PCA(2).fit(X * 1e-20).score_samples(form(X * 1e300)) == -np.inf).all()
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("whiten", [False, True])
+def test_a_few_rows_are_projected_as_many_are(form, whiten):
+    X = sparse.random_array((700, 600), density=0.02, rng=0).toarray()
+    X[0] = 0
+    model = PCA(300, whiten=whiten).fit(X)
+    for n_rows in 1, 2, 9:
+        np.testing.assert_allclose(
+            model.transform(form(X[:n_rows])), model.transform(X)[:n_rows], atol=1e-11
+        )

@@ -48,8 +48,10 @@ class Ellipsoid(NamedTuple):
                 distances = np.concatenate(parts)
             else:
                 distances = self._sparse_distances(X, mean)
+        distances[np.isnan(distances)] = np.inf  # the rows are finite, so a step overflowed
         return -0.5 * (distances + log_determinant + X.shape[1] * math.log(math.tau))
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _distances(self, X: Array, mean: Array) -> Array:
         """Return the squared Mahalanobis distances."""
         rows = X - mean
@@ -61,6 +63,7 @@ class Ellipsoid(NamedTuple):
             distances += np.einsum("ij,ij->i", rows, rows) / self.rest
         return distances
 
+    @np.errstate(over="ignore", invalid="ignore")
     def _sparse_distances(self, X: Any, mean: Array) -> Array:
         matrix = about(X, mean)
         squares = np.square(matrix.times((self.axes / self.units).T))
@@ -93,7 +96,8 @@ class _GaussianMap(_LinearMap):
         self._check_fitted()
         rows = check_features(self, X, Accept(self._accept.sparse), reset=False)
         densities = self._ellipsoid().log_density(rows, self.mean_)
-        return densities.astype(np.result_type(rows.dtype, self.components_.dtype), copy=False)
+        with np.errstate(over="ignore"):
+            return densities.astype(np.result_type(rows.dtype, self.components_.dtype), copy=False)
 
     def score(self, X: Any, y: Any = None) -> float:
         """Return the mean log-likelihood of the rows of X; y is ignored."""

@@ -23,7 +23,7 @@ from briskit._engines.svd.remainder import find_varying, left_over
 from briskit._runtime.arrays import Array
 from briskit.decomposition._gaussian import Ellipsoid, _GaussianMap
 from briskit.decomposition._linear_map import DENSE_OR_SPARSE
-from briskit.decomposition._solvers import SOLVER_RULES, shares_of, warn_unless_converged
+from briskit.decomposition._solvers import SOLVER_RULES, narrowed, shares_of, warn_unless_converged
 
 _SOLVERS = ("auto", "covariance_eigh", "full", "arpack", "randomized", "gradient_ascent")
 
@@ -244,8 +244,8 @@ class PCA(_GaussianMap):
             )
         self.n_samples_, self.n_components_, self.mean_ = n_rows, count, table.mean.copy()
         self.components_ = axes.vectors[:count].astype(dtype, copy=count < len(variances))
-        self.singular_values_ = axes.values[:count].astype(dtype)
-        self.explained_variance_ = variances[:count].astype(dtype)
+        self.singular_values_ = narrowed(axes.values[:count], dtype)
+        self.explained_variance_ = narrowed(variances[:count], dtype)
         self.explained_variance_ratio_ = shares[:count].astype(dtype)
         n_left = min(n_rows, n_columns) - count
         self.noise_variance_ = left_over(table, axes, count) / degrees / n_left if n_left else 0.0
@@ -253,10 +253,13 @@ class PCA(_GaussianMap):
         self._varies = find_varying(table, axes, count)
 
     def _transform(self, rows: Any, X: Any) -> Array:
-        axes = self.components_
-        if self.whiten:
+        axes, is_tall = self.components_, rows.shape[0] > rows.shape[1]
+        if self.whiten and is_tall:
             axes = axes * self._gains()[:, None].astype(axes.dtype)
-        return self._project(rows, X, self.mean_, axes, is_near=self._is_near)
+        scores = self._project(rows, X, self.mean_, axes, is_near=self._is_near)
+        if self.whiten and not is_tall:
+            scores *= self._gains()
+        return scores
 
     def _deviations(self) -> Array:
         return self.singular_values_.astype(np.float64) / max(1, self.n_samples_ - 1) ** 0.5

@@ -33,3 +33,10 @@ def warn_unless_converged(estimator: Any, axes: Axes) -> None:
 def shares_of(variances: Array, total: float) -> Array:
     """Return each variance over the total, or 0 if the rows are all equal."""
     return variances / total if total else np.zeros(len(variances))
+
+
+def narrowed(sizes: Array, dtype: Any) -> Array:
+    """Return a copy of some sizes in the input's type, or in float64 if that cannot hold them."""
+    info, largest = np.finfo(dtype), float(sizes.max(initial=0))
+    is_beyond = largest > float(info.max) or 0 < largest < float(info.tiny / info.eps)
+    return sizes.astype(np.float64 if is_beyond else dtype)

@@ -18,7 +18,7 @@ from briskit._engines.svd.planner import prefers_gram
 from briskit._engines.svd.randomized import randomized_axes
 from briskit._runtime.arrays import Array
 from briskit.decomposition._linear_map import DENSE_OR_SPARSE, _LinearMap
-from briskit.decomposition._solvers import SOLVER_RULES, shares_of, warn_unless_converged
+from briskit.decomposition._solvers import SOLVER_RULES, narrowed, shares_of, warn_unless_converged
 
 
 class TruncatedSVD(_LinearMap):
@@ -120,8 +120,8 @@ class TruncatedSVD(_LinearMap):
         warn_unless_converged(self, axes)
         variances, dtype = column_moments(scores).deviation ** 2, rows.dtype
         self.components_ = axes.vectors.astype(dtype, copy=False)
-        self.singular_values_ = axes.values.astype(dtype)
-        self.explained_variance_ = variances.astype(dtype)
+        self.singular_values_ = narrowed(axes.values, dtype)
+        self.explained_variance_ = narrowed(variances, dtype)
         self.explained_variance_ratio_ = shares_of(variances, table.variances.sum()).astype(dtype)
         return scores
 

@@ -4,9 +4,9 @@ import numpy as np
 from scipy import linalg
 
 from briskit._engines.graphs.lanczos import Estimate, Goal, Operator, improve
-from briskit._engines.svd.direct import leading_eigenpairs
 from briskit._engines.graphs.products import multiply_symmetric
 from briskit._engines.graphs.scaling import SHIFT, inverse_roots, iterate_inverse
+from briskit._engines.svd.direct import leading_eigenpairs
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.compiler import as_index, kernel
@@ -81,7 +81,9 @@ class DenseGraph:
     def _all_at_once(self, goal: Goal) -> Estimate:
         matrix = self._normalised(1.0, 0.0, n_copies=4)
         matrix -= 3 * goal.known.T @ goal.known
-        return Estimate(leading_eigenpairs(matrix, goal.n_wanted)[1].T[: goal.n_wanted].copy(), True)
+        return Estimate(
+            leading_eigenpairs(matrix, goal.n_wanted)[1].T[: goal.n_wanted].copy(), True
+        )
 
 
 def is_small(n_nodes: int, goal: Goal) -> bool:

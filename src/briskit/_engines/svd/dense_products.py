@@ -33,7 +33,8 @@ class Tall:
 
     def expand(self, right: Array, shift: Array | None = None) -> Array:
         """Return ``self @ right - shift``, where ``shift`` is one row."""
-        right = right.astype(self.dtype, order="C", copy=False)
+        # BLAS has quick routes for small operands in C order, and repacks large ones anyway.
+        right = right.astype(self.dtype, "C" if right.size < _BLOCK_VALUES else "K", copy=False)
         out = np.empty((self.length, right.shape[1]), self.dtype)
 
         def fill(cut: slice) -> None:

@@ -20,7 +20,7 @@ from briskit._runtime.threads import check_cancelled
 class Search(NamedTuple):
     """How many eigenvectors to return, and when to stop."""
 
-    count: int
+    n_vectors: int
     allowed: Callable[[Array], Array]
     """From the falling eigenvalues to the greatest residuals of the first few."""
     capacity: int

@@ -6,15 +6,12 @@ from functools import partial
 import numpy as np
 
 from briskit._engines.svd.axes import Axes
-from briskit._engines.svd.bases import extend, orthonormalise, without
-from briskit._engines.svd.dense_products import Tall
-from briskit._engines.svd.direct import axes_within, gram_axes, leading_eigenpairs
+from briskit._engines.svd.bases import extend, without
+from briskit._engines.svd.direct import axes_within, gram_axes
 from briskit._engines.svd.krylov import Search, find_eigenpairs
 from briskit._engines.svd.matrix import Table
 from briskit._runtime.arrays import Array
 from briskit._runtime.blas import serial_blas
-from briskit._runtime.memory import require_memory
-from briskit._runtime.threads import check_cancelled
 
 FINEST_TOLERANCE, ROUNDING = 1e-11, 1e-15
 _BLOCK = 8

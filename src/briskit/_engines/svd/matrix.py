@@ -16,7 +16,7 @@ from briskit._runtime.arrays import Array
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.memory import require_memory
 
-_TINY_PRODUCT = 1 << 17
+_TINY_PRODUCT, _FEW_ROWS = 1 << 17, 4
 # A mean within this many deviations of 0 can be taken off after a product, at the cost of a digit.
 _NEAR = 8.0
 _SINGLE_RANGE = 1e-20, 1e20
@@ -62,7 +62,7 @@ class Matrix:
 
     def times(self, right: Array) -> Array:
         """Return ``self @ right``."""
-        shift = None if self.drift is None else self.drift @ right
+        shift = None if self.drift is None else self.drift.astype(right.dtype) @ right
         if self.is_dense and self.is_tall:
             return self._tall.expand(right, shift)
         out = self._tall.contract(right) if self.is_dense else self._sparse.times(right)
@@ -203,10 +203,11 @@ def project(X: Any, mean: Array | None, axes: Array, *, is_near: bool = False) -
     the rows' spread that it can be taken off afterwards.
     """
     dtype, is_dense = np.result_type(X.dtype, axes.dtype), isinstance(X, np.ndarray)
-    if is_dense and X.size * max(8, len(axes)) <= _TINY_PRODUCT:
+    axes = axes.astype(dtype, copy=False)
+    if is_dense and (X.size * max(8, len(axes)) <= _TINY_PRODUCT or len(X) <= _FEW_ROWS):
         if not all_finite(X):
             raise FloatingPointError("The rows are not finite.")
-        return (X if mean is None else X - mean).dot(axes.T).astype(dtype, copy=False)
+        return (X if mean is None else (X - mean).astype(dtype, copy=False)).dot(axes.T)
     matrix = Matrix(X, None, mean, dtype) if mean is None or is_near else about(X, mean, dtype)
     with serial_blas, np.errstate(all="ignore"):
         out = matrix.times(axes.T).astype(dtype, order="C", copy=False)
@@ -218,7 +219,7 @@ def project(X: Any, mean: Array | None, axes: Array, *, is_near: bool = False) -
 def combine(scores: Array, axes: Array, mean: Array | None) -> Array:
     """Return ``scores @ axes + mean``, in the precision of the scores and the axes."""
     dtype = np.result_type(scores.dtype, axes.dtype)
-    if len(scores) * axes.size <= _TINY_PRODUCT:
+    if len(scores) * axes.size <= _TINY_PRODUCT or len(scores) <= _FEW_ROWS:
         out = scores.dot(axes)
         return out if mean is None else np.add(out, mean, out=out)
     with serial_blas:

@@ -76,6 +76,9 @@ class SparseProducts:
 
 def _multiply(right: Array, lines: Lines) -> Array:
     out, lanes = np.empty((len(lines.starts) - 1, right.shape[1])), _lanes(right)
+    if 2 * len(lines.positions) < len(right):  # the panels need only the rows that are met
+        places = frozen(np.arange(len(lines.positions), dtype=lines.positions.dtype))
+        right, lines = right[lines.positions], lines._replace(positions=places)
     seconds = _seconds(lines)
     n_tasks = (
         max(4 * thread_count(), lines.starts[-1] // _ENTRIES_PER_TASK) if seconds > 1e-4 else 1
