@@ -71,6 +71,14 @@ def test_multiplicative_updates_are_scikit_learns(form, beta, alpha):
     assert got.n_iter_ == wanted.n_iter_
 
 
+@pytest.mark.parametrize("beta", [1, 2])
+def test_an_offset_does_not_spoil_the_start(beta):
+    X = (planted()[0] + 1000).astype(np.float32)
+    model = NMF(4, solver="mu", beta_loss=beta, tol=0, max_iter=50, random_state=0)
+    error = np.linalg.norm(X - model.fit_transform(X) @ model.components_)
+    assert error < np.linalg.norm(X - X.mean(axis=0))
+
+
 def test_a_seed_gives_scikit_learns_random_start():
     X, settings = planted()[0], {"init": "random", "solver": "mu", "tol": 0.1, "random_state": 3}
     got, wanted = (cls(4, **settings).fit(X).components_ for cls in (NMF, theirs.NMF))

@@ -57,6 +57,16 @@ def test_a_seed_gives_scikit_learns_model(settings):
         np.testing.assert_allclose(answer(got), answer(wanted), rtol=1e-5)
 
 
+def test_partial_fit_takes_scikit_learns_steps():
+    X, settings = corpus()[0], {"n_components": 3, "batch_size": 7, "random_state": 0}
+    got, wanted = (
+        cls(max_iter=1, total_samples=500, **settings).fit(X[:9]).partial_fit(X).partial_fit(X[:1])
+        for cls in (LatentDirichletAllocation, theirs.LatentDirichletAllocation)
+    )
+    assert got.n_batch_iter_ == wanted.n_batch_iter_
+    np.testing.assert_allclose(got.components_, wanted.components_, rtol=1e-5)
+
+
 def test_partial_fit_goes_on_after_saving():
     X = corpus()[0]
     settings = {"batch_size": 20, "total_samples": 60, "random_state": 0}

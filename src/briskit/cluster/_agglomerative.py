@@ -32,8 +32,8 @@ _MEMORY = Rule("a joblib.Memory", lambda value: hasattr(value, "cache"))
 class AgglomerativeClustering(_Hierarchy):
     """Keep merging the two nearest clusters, starting from single rows.
 
-    Ward and single linkage take linear memory, and so does any with a ``connectivity``. The
-    others keep 8 bytes for each ordered pair of rows.
+    Ward and single linkage take linear memory beyond 4,096 rows, and so does any with a
+    ``connectivity``. The others keep 8 bytes for each ordered pair of rows.
 
     Parameters
     ----------

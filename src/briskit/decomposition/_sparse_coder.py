@@ -62,7 +62,12 @@ class _Coder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
 
     def _transform(self, X: Any, usual_alpha: float) -> Array:
         self._check_parameters()
-        atoms, X = self._atoms(), check_features(self, X, Accept(), reset=False)
+        atoms, is_fitted = self._atoms(), self.__sklearn_is_fitted__()
+        X = (
+            check_features(self, X, Accept(), reset=False)
+            if is_fitted
+            else check_matrix(X, Accept())
+        )
         check_width(atoms, X, "dictionary")
         method = self.transform_algorithm
         if method not in ("omp", "lars"):

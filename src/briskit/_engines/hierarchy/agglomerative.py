@@ -8,13 +8,18 @@ from briskit._engines.hierarchy.ward import merge_centroids
 from briskit._runtime.memory import require_memory
 
 _MOST_MATRIX_ROWS = 1024
+# Boxes prune little among many columns, so the rounds measure each pair several times.
+_MOST_WIDE_MATRIX_ROWS, _MATRIX_ROWS_PER_COLUMN = 4096, 60
 
 
 def merge_all(pairs: Pairs, linkage: int) -> Merges:
     """Return the merges, from the lowest up."""
-    if pairs.n_rows > _MOST_MATRIX_ROWS and linkage == WARD:
+    n_columns = 0 if pairs.norm is None else pairs.X.shape[1]
+    most_if_wide = min(_MATRIX_ROWS_PER_COLUMN * n_columns, _MOST_WIDE_MATRIX_ROWS)
+    is_large = pairs.n_rows > max(_MOST_MATRIX_ROWS, most_if_wide)
+    if is_large and linkage == WARD:
         return merge_centroids(pairs.X)
-    if pairs.n_rows > _MOST_MATRIX_ROWS and linkage == SINGLE:
+    if is_large and linkage == SINGLE:
         return merge_spanning(pairs)
     require_memory(
         8 * pairs.n_rows**2,

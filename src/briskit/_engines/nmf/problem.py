@@ -64,12 +64,14 @@ def singular_factors(X: Any, count: int, method: str, seed: int) -> tuple[Array,
         return np.zeros((X.shape[0], count)), np.zeros((X.shape[1], count))
     factors, generator = _larger_halves(X, count, seed), np.random.default_rng(seed)
     for factor in factors:
-        is_zero = factor < _NEGLIGIBLE * unit
+        is_zero, faint = factor < _NEGLIGIBLE * unit, mean / unit / 100
+        factor *= ~is_zero
         if method == "nndsvdar":
-            factor[is_zero] = abs(generator.normal(0, mean / unit / 100, is_zero.sum()))
-        else:
-            factor *= ~is_zero
-            factor += is_zero * (mean / unit if method == "nndsvda" else 0.0)
+            factor[is_zero] = abs(generator.normal(0, faint, is_zero.sum()))
+        elif method == "nndsvda":
+            # The mean of X would drown the later components, all the more if X has an offset.
+            means = factor.mean(axis=0)
+            factor += is_zero * np.where(means > 0, means, faint)
     return factors
 
 
