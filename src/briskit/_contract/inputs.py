@@ -1,7 +1,7 @@
 """Checks on feature matrices and weights. Nothing reaches a kernel without passing here.
 
-Plain numeric arrays and pandas frames take a short route of a few microseconds. All else goes
-through scikit-learn's validation, which gives the same arrays.
+Plain numeric arrays, sparse matrices and pandas frames take a short route of a few microseconds.
+All else goes through scikit-learn's validation, which gives the same arrays.
 """
 
 import sys
@@ -14,8 +14,10 @@ from sklearn.utils.validation import check_array, validate_data
 
 from briskit._contract.lazy_inputs import refuse_lazy
 from briskit._engines.finite import all_finite
+from briskit._engines.sparse_lines import CANONICAL, DAMAGED, survey_indices
 from briskit._runtime.arrays import Array
 
+_COMPRESSED = (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix)
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -34,7 +36,7 @@ def check_features(estimator: Any, X: Any, accept: Accept, *, reset: bool) -> An
 
     With ``reset``, the columns are recorded in ``n_features_in_`` and ``feature_names_in_``.
     """
-    values = _plain_values(X)
+    values = _plain_values(X, accept)
     if values is None or not _match_plain_columns(estimator, X, values.shape[1], reset):
         try:
             # The placeholder for y says that the caller checks it.
@@ -51,7 +53,7 @@ def check_matrix(X: Any, accept: Accept, name: str = "X") -> Any:
 
     The result may share memory with X, in any order, and may be read-only.
     """
-    values = _plain_values(X)
+    values = _plain_values(X, accept)
     if values is None:
         try:
             values = check_array(X, input_name=name, **_conversion_options(X, accept, name))
@@ -92,8 +94,11 @@ def _is_pandas_frame(X: Any) -> bool:
     return "pandas" in sys.modules and isinstance(X, sys.modules["pandas"].DataFrame)
 
 
-def _plain_values(X: Any) -> Array | None:
-    """Return the floats of a non-empty numeric array or pandas frame, and None for all else."""
+def _plain_values(X: Any, accept: Accept) -> Any:
+    """Return the floats of a non-empty numeric array, sparse matrix or pandas frame, or None."""
+    if type(X) in _COMPRESSED:
+        is_plain = X.format in accept.sparse and X.ndim == 2 and 0 not in X.shape
+        return X if is_plain and X.data.dtype.kind in "fiub" else None
     if type(X) is not np.ndarray:
         if not _is_pandas_frame(X) or not all(
             isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in set(X.dtypes.array)
@@ -107,7 +112,7 @@ def _plain_values(X: Any) -> Array | None:
 
 def _match_plain_columns(estimator: Any, X: Any, n_columns: int, reset: bool) -> bool:
     """Record or confirm the columns; return False if a warning or an error may be due."""
-    names = None if type(X) is np.ndarray else X.columns.tolist()
+    names = X.columns.tolist() if hasattr(X, "columns") else None
     if names is not None and set(map(type, names)) == {int}:
         names = None
     if not reset:
@@ -136,21 +141,15 @@ def _conversion_options(X: Any, accept: Accept, name: str) -> dict[str, Any]:
     }
 
 
-def check_structure(matrix: Any, name: str) -> None:
-    """Raise ValueError if the indices of a CSR or CSC matrix point outside it."""
-    n_lines, line_length = matrix.shape if matrix.format == "csr" else matrix.shape[::-1]
-    starts, indices = matrix.indptr, matrix.indices
-    if not (
-        len(starts) == n_lines + 1
-        and starts[0] == 0
-        and starts[-1] <= len(indices) == len(matrix.data)
-        and (starts[1:] >= starts[:-1]).all()
-        and (len(indices) == 0 or 0 <= indices.min() <= indices.max() < line_length)
-    ):
+def check_structure(matrix: Any, name: str) -> bool:
+    """Return whether a CSR or CSC matrix is canonical; raise if its indices point outside it."""
+    state = survey_indices(matrix)
+    if state == DAMAGED:
         raise ValueError(
             f"The sparse matrix {name} is damaged: its indices do not fit its shape "
             f"{matrix.shape}. Build it again."
         )
+    return state == CANONICAL
 
 
 def _blame_text_column(X: Any, name: str, error: ValueError) -> ValueError:
@@ -173,7 +172,7 @@ def _check_values(values: Any, X: Any, accept: Accept, name: str) -> Any:
     if type(values) is np.ndarray or not sparse.issparse(values):
         stored = values = np.asarray(values)
     else:
-        values = _canonical(values)
+        values = _canonical(values, name)
         stored = values.data
     if not (accept.infinity or all_finite(stored, allow_nan=accept.nan)):
         bad = np.isinf(stored) if accept.nan else ~np.isfinite(stored)
@@ -186,14 +185,19 @@ def _check_values(values: Any, X: Any, accept: Accept, name: str) -> Any:
     return values
 
 
-def _canonical(matrix: Any) -> Any:
-    """Return the matrix with sorted, distinct indices, leaving the caller's as it is."""
+def _canonical(matrix: Any, name: str) -> Any:
+    """Return the matrix in floats, with sorted, distinct indices, leaving the caller's as it is."""
+    is_canonical = check_structure(matrix, name)
     # A fresh header, because the caller's may hold an outdated has_canonical_format.
-    matrix = type(matrix)((matrix.data, matrix.indices, matrix.indptr), shape=matrix.shape)
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    return matrix
+    header = object.__new__(type(matrix))
+    vars(header).update(vars(matrix))
+    header.has_canonical_format = header.has_sorted_indices = is_canonical
+    if header.data.dtype not in _FLOATS:
+        header.data = header.data.astype(np.float64)
+    if not is_canonical:
+        header = header.copy()
+        header.sum_duplicates()
+    return header
 
 
 def _column_label(X: Any, position: int) -> str:

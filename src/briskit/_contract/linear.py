@@ -24,7 +24,7 @@ from briskit._contract.inputs import (
 from briskit._contract.notices import warn
 from briskit._contract.scoring import Classifier
 from briskit._contract.single_labels import encode_single_labels, require_two_classes
-from briskit._engines.linear.design import linear_values
+from briskit._engines.linear.prediction import linear_values
 from briskit._runtime.arrays import Array
 from briskit._runtime.threads import limit_threads
 

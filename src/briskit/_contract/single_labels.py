@@ -24,7 +24,7 @@ def encode_single_labels(
     return classes[0][present], positions
 
 
-def log_of_probabilities(self: Any, X: Any) -> Array:
+def predict_log_proba(self: Any, X: Any) -> Array:
     """Return the logarithm of what ``predict_proba`` gives for the rows of X."""
     with np.errstate(divide="ignore"):
         return np.log(self.predict_proba(X))

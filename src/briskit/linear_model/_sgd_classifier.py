@@ -7,6 +7,7 @@ import numpy as np
 from scipy.special import log_expit
 from sklearn.utils.metaestimators import available_if
 
+from briskit._contract import single_labels
 from briskit._contract.class_weights import CLASS_WEIGHT, class_weights
 from briskit._contract.linear import LinearClassifier
 from briskit._contract.params import N_JOBS, InvalidParameterError, Rule, one_of
@@ -14,7 +15,6 @@ from briskit._contract.single_labels import (
     batch_classes,
     encode_among,
     encode_single_labels,
-    log_of_probabilities,
     require_two_classes,
 )
 from briskit._engines.linear import losses
@@ -221,7 +221,7 @@ class SGDClassifier(LinearClassifier, _Stochastic):
         shares[~shares.any(axis=1)] = 1.0
         return shares / shares.sum(axis=1, keepdims=True)
 
-    predict_log_proba = available_if(_has_probabilities)(log_of_probabilities)
+    predict_log_proba = available_if(_has_probabilities)(single_labels.predict_log_proba)
 
     def _n_outputs(self) -> int:
         return len(self.classes_) if len(self.classes_) > 2 else 1

@@ -21,6 +21,7 @@ from briskit._runtime.arrays import Array
 from briskit.naive_bayes._base import NUMBERS, _NaiveBayes, logarithm
 
 _FINITE, _UNCHECKED = Accept(), Accept(infinity=True)
+_LEAST_DEVIATION = 1 / np.finfo(np.float64).max
 _LEAST_SMOOTHING = 1e-100  # a class with one value in a column is then a spike, and not 0 / 0
 
 
@@ -107,6 +108,11 @@ class GaussianNB(_NaiveBayes):
         share = math.sqrt(max(self.var_smoothing, _LEAST_SMOOTHING))
         added = share * np.where(self._is_constant, widest or 1.0, pooled)
         self._deviations = np.hypot(self._moments[:, 3], added)
+        if self._deviations.min() < _LEAST_DEVIATION:
+            raise ValueError(
+                f"Column {self._deviations.min(axis=0).argmin()} of X varies so little that "
+                "float64 cannot divide by its spread. Multiply it by a large number."
+            )
         self.theta_ = self._moments[:, 1].copy()
         with np.errstate(over="ignore", under="ignore"):
             self.var_, self.epsilon_ = self._deviations**2, self.var_smoothing * widest**2

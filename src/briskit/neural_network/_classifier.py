@@ -7,12 +7,12 @@ from scipy import sparse
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.multiclass import is_multilabel
 
+from briskit._contract import single_labels
 from briskit._contract.scoring import Classifier
 from briskit._contract.single_labels import (
     batch_classes,
     encode_among,
     encode_single_labels,
-    log_of_probabilities,
 )
 from briskit._contract.targets import check_numeric_targets
 from briskit._runtime.arrays import Array
@@ -165,7 +165,7 @@ class MLPClassifier(Classifier, _Perceptron):
         outputs = self._outputs(X)
         return np.hstack([1 - outputs, outputs]) if outputs.shape[1] == 1 else outputs
 
-    predict_log_proba = log_of_probabilities
+    predict_log_proba = single_labels.predict_log_proba
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -7,13 +7,13 @@ import numpy as np
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
+from briskit._contract import single_labels
 from briskit._contract.class_weights import CLASS_WEIGHT, class_weights
 from briskit._contract.params import BOOLEAN, Rule, one_of
 from briskit._contract.randomness import RANDOM_STATE, draw_seed
 from briskit._contract.scoring import Classifier
 from briskit._contract.single_labels import (
     encode_single_labels,
-    log_of_probabilities,
     require_two_classes,
 )
 from briskit._engines.svm.expansion import tally
@@ -218,7 +218,7 @@ class SVC(Classifier, _KernelMachine):
         slopes = -self.probA_ if n_classes == 2 else self.probA_
         return self._decide(X, lambda values: couple(values, slopes, self.probB_, n_classes))
 
-    predict_log_proba = available_if(_has_probabilities)(log_of_probabilities)
+    predict_log_proba = available_if(_has_probabilities)(single_labels.predict_log_proba)
 
     def _score(self, decisions: Array, breaks_ties: bool = True) -> Array:
         scores = np.empty((len(decisions), len(self._n_support)))

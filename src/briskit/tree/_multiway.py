@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import entr
 from sklearn.utils.validation import column_or_1d
 
+from briskit._contract import single_labels
 from briskit._contract.categories import (
     CATEGORICAL_FEATURES,
     Categories,
@@ -20,7 +21,6 @@ from briskit._contract.estimator import Estimator
 from briskit._contract.inputs import Accept, check_weights
 from briskit._contract.params import NONE, Rule, integer, real
 from briskit._contract.scoring import Classifier
-from briskit._contract.single_labels import log_of_probabilities
 from briskit._contract.targets import encode_labels
 from briskit._engines.multiway.grow import Settings, grow_multiway
 from briskit._engines.multiway.structure import Multiway, Router
@@ -141,7 +141,7 @@ class _MultiwayClassifier(Classifier, Estimator):
         """Return the classes' shares of the leaves that each row of X is dealt among."""
         return self._answer(X)[0]
 
-    predict_log_proba = log_of_probabilities
+    predict_log_proba = single_labels.predict_log_proba
 
     def apply(self, X: Any) -> Array:
         """Return the leaf of each row of X, or else the first node that has no branch for it."""

@@ -125,7 +125,7 @@ class Descent:
         table = self._table = np.empty((_HISTORY + _CYCLE + 1, len(coef)))
         table[_COEF] = table[_START] = coef
         table[_DOWNHILL], table[_DIAGONAL] = downhill, quadratic.diagonal
-        table[_NOISE] = np.sqrt(quadratic.diagonal * (2e-30 * value))  # of a gradient
+        table[_NOISE] = np.sqrt(quadratic.diagonal) * math.sqrt(2e-30 * value)  # of a gradient
         self._state = np.zeros(quadratic.state_length)
         self._system = np.empty((_CYCLE, _CYCLE + 1))
         self.coef = table[_COEF]
@@ -222,7 +222,7 @@ def _gap(table: Array, value: float, positive: bool) -> float:
         scale = min(scale, l1 / reach) if reach > l1 else scale
         size, product, value = size + l1 * abs(w), product + net * w, value + 0.5 * l2 * w * w
         excess = (pull if positive else abs(pull)) - l1
-        plain += 0.5 * l2 * w * w - pull * w + (0.5 * excess * excess / l2 if excess > 0 else 0.0)
+        plain += 0.5 * l2 * w * w - pull * w + (0.5 * excess * (excess / l2) if excess > 0 else 0.0)
     return max(size + min((1 - scale) * (1 - scale) * value - scale * product, plain), 0.0)
 
 

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
-from briskit._engines.finite import all_finite
 from briskit._engines.linear.columns import other_format, take_columns
 from briskit._engines.linear.lazy import lazy
 from briskit._engines.linear.rows import DenseRows, SparseRows
@@ -189,19 +188,6 @@ class Design:
 
         size = count * self.width
         return self.view(sum_over_rows(add_up, self.n_rows, 0.7 * self.seconds(count), size), count)
-
-
-def linear_values(X: Any, coef: Array, intercept: Any) -> tuple[Array, bool]:
-    """Return ``X @ coef.T + intercept`` in float64, and False if X may hold NaN or infinity."""
-    if type(X) is np.ndarray and X.size * coef.size <= _TINY_MATRIX * X.shape[1] and all_finite(X):
-        return X.dot(coef.T) + intercept, True
-    if not isinstance(X, np.ndarray) and X.format == "csc":
-        values = X @ coef.T + intercept
-    else:
-        theta = np.empty((coef.size // X.shape[1], X.shape[1] + 1))
-        theta[:, :-1], theta[:, -1] = coef, intercept
-        values = Design(X).multiply(theta).reshape(-1, *coef.shape[:-1])
-    return values, all_finite(values)
 
 
 def typical_row(X: Any, picks: Array | None) -> Array:

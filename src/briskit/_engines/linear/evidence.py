@@ -104,8 +104,8 @@ class Evidence:
         (noise, coef), count = precisions, self._regression.total_weight
         shapes, rates, alpha = self._shapes, self._rates, coef / noise
         along = self._pulls / (self._values + alpha)
-        length = float(along @ along)
-        squares = self._unexplained + alpha**2 * float(along @ (along / self._values))
+        length, lost = float(along @ along), self._pulls * (alpha / (self._values + alpha))
+        squares = self._unexplained + float(lost @ (lost / self._values))
         score = shapes.noise * math.log(noise) + shapes.coef * math.log(coef)
         score -= noise * (rates.noise + squares / 2) + coef * (rates.coef + length / 2)
         score += (count * math.log(noise / math.tau) - np.log1p(self._values / alpha).sum()) / 2
