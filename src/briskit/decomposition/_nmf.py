@@ -46,8 +46,8 @@ class NMF(_NonNegativeModel):
     n_components : int, "auto" or None, default="auto"
         The rows of H. None is the number of columns, and so is "auto", unless H is given.
     init : {"nndsvd", "nndsvda", "nndsvdar", "random", "custom"}, default=None
-        The start: the positive parts of singular vectors, with their zeros kept, or filled with each
-        part's mean, or with small random values; random factors; or those given to ``fit``.
+        The start: the positive parts of singular vectors, with their zeros kept, or filled with
+        each part's mean, or with small random values; random factors; or those given to ``fit``.
         None is "nndsvda", or "random" if X has too few rows or columns for that.
     solver : {"cd", "mu"}, default="cd"
         Accelerated coordinate descent, or multiplicative updates.
