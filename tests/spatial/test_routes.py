@@ -12,6 +12,7 @@ from briskit._engines.spatial.codes import find_frame
 from briskit._engines.spatial.codings import FloatCoding, IntegerCoding
 from briskit._engines.spatial.reducers import NearestCollector, WithinCollector
 from briskit._engines.spatial.scan import scan_all
+from briskit._engines.spatial.select import select_from_blocks
 from briskit._engines.spatial.spaces import make_space
 from briskit._engines.spatial.tree_search import Tree
 from tests.spatial.reference import assert_true, awkward_tables, true_distances
@@ -36,6 +37,8 @@ def collect(space, Q, route, collector):
     if route == "scan":
         collector.collect(slice(0, len(Q)), lambda kept: scan_all(formula, rows, queries, kept))
         return None
+    if route == "tiles":
+        return select_from_blocks(space, queries, len(Q), collector)
     if route in ("kd", "ball"):
         searcher = Tree(formula, rows, by_direction, balls=route == "ball")
     else:
@@ -81,7 +84,7 @@ def check_nearest(metric, options, n_columns, routes, dtype=np.float64):
         assert_true(distances, np.take_along_axis(true, indices, 1), metric)
         assert (np.sort(indices) == np.arange(N_ROWS)).all()
         assert (np.lexsort((indices, distances)) == np.arange(N_ROWS)).all()
-        for route in ["scan", *routes]:
+        for route in ["scan", "tiles", *routes]:
             for k in (1, 6, 17, 70, N_ROWS):
                 wanted = distances[:, :k], indices[:, :k]
                 assert_same(nearest(space, Q, route, k), wanted, (name, route, k))

@@ -3,18 +3,45 @@
 Nothing here branches on a comparison that it can avoid, since those cannot be predicted.
 """
 
+from typing import NamedTuple
+
 import numpy as np
 
 from briskit._primitives.host import REGISTER_BYTES
 from briskit._primitives.random import random_below
-from briskit._primitives.vectors import load, repeat, shift_in, store, where
+from briskit._primitives.vectors import (
+    first_lane,
+    load,
+    reinterpret,
+    repeat,
+    shift_in,
+    store,
+    where,
+)
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import as_index, kernel
 
 PAIR_LANES = REGISTER_BYTES // 8
 VALUE_LANES = REGISTER_BYTES // 4
-SORT_STACK = 128
-_SHORT_RUN = 10
+_RANKED_LANES, _SLOTS = 2 * VALUE_LANES, 256
+_SHORT_RUN = 6 * _RANKED_LANES
+
+
+class SortRoom(NamedTuple):
+    """Scratch space for one thread's sorts."""
+
+    stack: Array
+    keys: Array
+    ranks: Array
+    values: Array
+    indices: Array
+
+    @classmethod
+    def empty(cls) -> "SortRoom":
+        """Return new scratch space."""
+        words = np.empty((4, _SHORT_RUN + 128), np.int64)
+        keys, ranks = words[1].view(np.int32).reshape(2, -1)
+        return cls(words[0], keys, ranks, words[2].view(np.float64), words[3])
 
 
 @kernel(inline=True)
@@ -67,21 +94,47 @@ def _partition(values: Array, indices: Array, start: int, stop: int) -> int:
 
 
 @kernel(inner=True)
-def select_pair(values: Array, indices: Array, count: int, rank: int) -> None:
+def _sort_short(values: Array, indices: Array, room: SortRoom) -> None:
+    """Place each pair by counting the lesser rough keys, and mend what those leave out of order."""
+    count = len(values)
+    for slot in range(count):
+        bits = first_lane(reinterpret(repeat(np.float32(values[slot]), 1)))
+        room.keys[slot] = bits & -_SLOTS | slot
+        room.values[slot], room.indices[slot] = values[slot], indices[slot]
+    for first in range(0, count, _RANKED_LANES):
+        keys, ranks = load(room.keys, first, _RANKED_LANES), repeat(np.int32(0), _RANKED_LANES)
+        for slot in range(count):
+            ranks = where(keys > room.keys[slot], ranks + 1, ranks)
+        store(room.ranks, first, ranks)
+    for slot in range(count):
+        rank = np.uint32(room.ranks[slot])
+        values[rank], indices[rank] = room.values[slot], room.indices[slot]
+    for position in range(1, count):
+        value, index, hole = values[position], indices[position], position
+        while hole > 0 and precedes(value, index, values[hole - 1], indices[hole - 1]):
+            values[hole], indices[hole] = values[hole - 1], indices[hole - 1]
+            values[hole - 1], indices[hole - 1] = value, index
+            hole -= 1
+
+
+@kernel(inner=True)
+def select_pair(values: Array, indices: Array, count: int, rank: int, room: SortRoom) -> None:
     """Among the first ``count`` pairs, all distinct, bring the least to the front.
 
     The pair of the given rank ends in its sorted place.
     """
     start, stop = as_index(0), count
-    while stop - start > 1:
+    while stop - start > _SHORT_RUN:
         place = _partition(values, indices, start, stop)
         start, stop = (place + 1 if place <= rank else start), (place if place >= rank else stop)
+    _sort_short(values[start:stop], indices[start:stop], room)
 
 
 @kernel(inner=True)
-def sort_pairs(values: Array, indices: Array, start: int, stop: int, stack: Array) -> None:
-    """Sort a range of distinct pairs. ``stack`` is scratch space for ``SORT_STACK`` integers."""
-    stack[0], stack[1], height = start, stop, 2
+def sort_pairs(values: Array, indices: Array, start: int, stop: int, room: SortRoom) -> None:
+    """Sort a range of distinct pairs."""
+    stack, height = room.stack, 2
+    stack[0], stack[1] = start, stop
     while height:
         height -= 2
         low, high = stack[height], stack[height + 1]
@@ -93,9 +146,4 @@ def sort_pairs(values: Array, indices: Array, start: int, stop: int, stack: Arra
             else:
                 stack[height], stack[height + 1], high = place + 1, high, place
             height += 2
-    for position in range(start + 1, stop):
-        value, index, hole = values[position], indices[position], position
-        while hole > start and precedes(value, index, values[hole - 1], indices[hole - 1]):
-            values[hole], indices[hole] = values[hole - 1], indices[hole - 1]
-            hole -= 1
-        values[hole], indices[hole] = value, index
+        _sort_short(values[low:high], indices[low:high], room)

@@ -168,9 +168,10 @@ class _Neighbors(Estimator):
             )
 
     def _graph(self, distances: Array, indices: Array, starts: Array, mode: str) -> Any:
-        edges = distances if mode == "distance" else np.ones(len(indices))
+        if mode == "connectivity":
+            distances.fill(1)
         shape = len(starts) - 1, self.n_samples_fit_
-        return sparse_output(sparse.csr_array((edges, indices, starts), shape=shape))
+        return sparse_output(sparse.csr_array((distances, indices, starts), shape=shape))
 
 
 def _rows_held_by(X: Any) -> Any:

@@ -21,7 +21,7 @@ from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
 
-_TASK_SECONDS = 2e-4
+_TASK_SECONDS = 5e-5
 _ROUNDING, _UNDERFLOW = 2.0**-50, 2.0**-1000
 
 
@@ -49,7 +49,7 @@ class PanelPoints(DensePoints):
         seconds = pass_seconds(self.values.shape, len(centres))
         run_tasks(
             lambda cut: _label_all(panels, cut.start, cut.stop, self.values, centres, labels),
-            blocks(len(panels), -(-len(panels) // int(2 + seconds / _TASK_SECONDS))),
+            blocks(len(panels), -(-len(panels) // int(1 + seconds / _TASK_SECONDS))),
             seconds=seconds,
         )
         return labels[: self.n_rows]

@@ -50,6 +50,9 @@ def sum_moves(
 
     work = n_stored + 8 * n_rows
     n_parts = min(work // max(_BLOCK_VALUES, 24 * shape[0] * shape[1]) + 1, _MOST_PARTS)
+    if n_parts == 1:
+        sums, n_moved = sum_part(slice(0, n_rows))
+        return sums if n_moved else None
     n_parts = 1 << (n_parts.bit_length() - 1)
     parts = run_tasks(sum_part, blocks(n_rows, -(-n_rows // n_parts)), seconds=work * 1e-10)
     changes = [sums for sums, n_moved in parts if n_moved]

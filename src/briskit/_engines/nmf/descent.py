@@ -125,6 +125,8 @@ def descend(
 
     Float32 products may steer a large dense fit, but float64 ones end it.
     """
+    if isinstance(X, np.ndarray) and X.size < _LEAST_FLOAT32_VALUES:
+        X = X.astype(np.float64, copy=False)  # once, rather than in every product
     W, Ht = (_Factor(*pair, X) for pair in zip(start, penalties, strict=True))
     matrix, momentum, first, n_iterations = Matrix(X), _Momentum(), 0.0, 0
     long, short, tall = (W, Ht, X) if matrix.is_tall else (Ht, W, X.T)

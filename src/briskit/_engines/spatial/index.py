@@ -12,6 +12,7 @@ from briskit._engines.spatial.reducers import (
     NearestCollector,
     Neighborhoods,
     WithinCollector,
+    drop_selves,
 )
 from briskit._engines.spatial.select import select_from_blocks
 from briskit._engines.spatial.spaces import DenseSpace, make_space, query_batches
@@ -76,10 +77,7 @@ class NeighborIndex:
 
     def others_within(self, radii: Array) -> Neighborhoods:
         """Return the rows within each reference row's radius, other than itself."""
-        distances, indices, starts = self.within(self._X, radii)
-        is_other = indices != np.arange(len(radii)).repeat(np.diff(starts))
-        dropped = np.flatnonzero(~is_other).searchsorted(starts)
-        return Neighborhoods(distances[is_other], indices[is_other], starts - dropped)
+        return drop_selves(self.within(self._X, radii))
 
     def search(self, X: Any, make_collector: Callable[[slice], Gathering]) -> list[Gathering]:
         """Offer each batch of the queries to a collector of its own, and return the collectors."""

@@ -17,6 +17,7 @@ from briskit._engines.spatial.reducers import Collector
 from briskit._engines.spatial.rows import Rows
 from briskit._engines.spatial.scan import scan_all
 from briskit._engines.spatial.screen import Screen
+from briskit._engines.spatial.select import select_from_blocks
 from briskit._engines.spatial.spaces import DenseSpace
 from briskit._engines.spatial.tree_build import LEAF_ROWS
 from briskit._engines.spatial.tree_search import Tree
@@ -29,6 +30,7 @@ _NANOSECOND = 1e-9
 _CALL_SECONDS = 30e-6  # what a screen or a tree costs in Python, for each call
 _TRIAL_SECONDS = 200e-6
 _TRIAL_ROWS = 2048
+_MOST_TILED_VALUES = 1 << 21  # the tiles need a float64 copy of the rows
 _TRIAL_QUERIES = 2 * TILE_QUERIES
 _BYTES_FROM_COLUMNS = 48
 _LARGEST_SCREENED_P = 64  # higher powers leave float32's range at once
@@ -75,7 +77,7 @@ class Planner:
     def every_route(self) -> list[Callable[[Rows, Collector, float], int]]:
         """Return each route that a plan could take, built."""
         screens = (self._screen(self._space.rows, bits) for bits in self._ladder())
-        return [self._scan, self._tree.search, *(screen.search for screen in screens)]
+        return [self._scan, self._tile, self._tree.search, *(screen.search for screen in screens)]
 
     def _plan(self, queries: Rows, collector: Collector) -> _Plan:
         picks = slice(None, None, -(-len(queries.sizes) // _TRIAL_QUERIES))
@@ -91,21 +93,36 @@ class Planner:
     def _brute_plan(self, trial: "_Trial") -> _Plan:
         n_rows, n_columns = self._space.n_rows, self._space.n_columns
         again = 4 * self._asked
-        encoding_seconds = _TRIAL_SECONDS + n_rows * (n_columns + 4) * _NANOSECOND
-        if (
-            self._asked * self._scan_seconds < encoding_seconds
-            or self._norm.p > _LARGEST_SCREENED_P
-        ):
-            return _Plan(self._scan, self._scan_seconds, again)
+        encoding_seconds = _TRIAL_SECONDS + (n_rows / 2 + 300) * (n_columns + 4) * _NANOSECOND
+        exact, setup_seconds = self._exact_plan(trial, again)
+        exact_seconds = setup_seconds + self._asked * exact.seconds_per_query
+        screening = encoding_seconds + self._asked * self._screen_seconds(8, trial.k)
+        if exact_seconds < screening or self._norm.p > _LARGEST_SCREENED_P:
+            return exact
         bits, wasted = self._tried_bits.get(trial.k, (self._ladder()[-1], 0.0))
         if trial.k not in self._tried_bits and self._norm.p == 2:
             bits = 16
             if self._asked * self._screen_seconds(bits, trial.k) > 12 * _TRIAL_SECONDS:
                 bits, wasted = self._tried_bits[trial.k] = self._fewest_bits(trial)
+        seconds = self._screen_seconds(bits, trial.k) + wasted
+        if exact.seconds_per_query < seconds:
+            return exact
         if bits not in self._screens:
             self._screens[bits] = self._screen(self._space.rows, bits)
-        seconds = self._screen_seconds(bits, trial.k) + wasted
         return _Plan(self._screens[bits].search, seconds, again)
+
+    def _exact_plan(self, trial: "_Trial", holds_until: float) -> tuple[_Plan, float]:
+        """Return the quicker way to measure every pair, and the time that it takes to set up."""
+        space, k = self._space, trial.k
+        n_values = space.n_rows * space.n_columns
+        keeping = k * (1 + math.log(space.n_rows / max(k, 1))) * min(15 + k / 12, 30) * _NANOSECOND
+        by_scan = self._scan_seconds + keeping
+        by_tiles = 0.7 * space.seconds_per_query + 250 * _NANOSECOND + keeping
+        setup_seconds = _CALL_SECONDS + n_values * 0.3 * _NANOSECOND
+        suits_tiles = n_values <= _MOST_TILED_VALUES and len(trial.queries.sizes) >= TILE_QUERIES
+        if suits_tiles and setup_seconds < self._asked * (by_scan - by_tiles):
+            return _Plan(self._tile, by_tiles, holds_until), setup_seconds
+        return _Plan(self._scan, by_scan, holds_until), 0.0
 
     def _ladder(self) -> list[int]:
         if self._norm.p != 2:
@@ -122,6 +139,8 @@ class Planner:
             wasted = 2 * self._scan_seconds * max(measured - trial.found, 0) / n_sampled
             if wasted < self._screen_seconds(more_bits, 0) - self._screen_seconds(bits, 0):
                 break
+        if trial.k == 0:  # what lies within a radius is measured too
+            wasted += 4 * self._scan_seconds * trial.found / n_sampled
         return bits, wasted
 
     def _screen(self, rows: Rows, bits: int) -> Screen:
@@ -175,6 +194,11 @@ class Planner:
         cuts = blocks(n_queries, int(_TRIAL_SECONDS / seconds_per_query))
         return sum(run_tasks(scan, cuts, seconds=n_queries * seconds_per_query))
 
+    def _tile(self, queries: Rows, collector: Collector, seconds_per_query: float) -> int:
+        _ = self._space.blocks  # laid out once, before the threads ask
+        select_from_blocks(self._space, queries, len(queries.sizes), collector)
+        return len(queries.sizes) * self._space.n_rows
+
     @cached_property
     def _sample(self) -> Rows:
         n_rows = self._space.n_rows
@@ -196,12 +220,12 @@ class _Trial:
     """A few of the queries at hand, whose answers are thrown away."""
 
     def __init__(self, queries: Rows, make_collector: Callable[[], Collector], k: int) -> None:
-        self._queries, self._make_collector, self.k = queries, make_collector, k
+        self.queries, self._make_collector, self.k = queries, make_collector, k
         self.found = 0.0
 
     def run(self, search: Callable[[Rows, Collector, float], int]) -> float:
         """Return the work for each query."""
         collector = self._make_collector()
-        work = search(self._queries, collector, _NANOSECOND)
-        self.found = collector.n_found / len(self._queries.sizes)
-        return work / len(self._queries.sizes)
+        work = search(self.queries, collector, _NANOSECOND)
+        self.found = collector.n_found / len(self.queries.sizes)
+        return work / len(self.queries.sizes)

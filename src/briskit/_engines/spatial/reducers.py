@@ -11,7 +11,7 @@ import numpy as np
 
 from briskit._primitives.ranking import (
     PAIR_LANES,
-    SORT_STACK,
+    SortRoom,
     insert_pair,
     precedes,
     select_pair,
@@ -24,6 +24,7 @@ from briskit._runtime.threads import run_tasks
 
 _LONGEST_SORTED_LIST = 8 * PAIR_LANES
 _NO_INDEX = np.iinfo(np.int64).max
+_UNUSED_ROOM = SortRoom.empty()
 
 
 class Collector(Protocol):
@@ -57,6 +58,7 @@ class KeepNearest(NamedTuple):
     indices: Array
     counts: Array
     k: int
+    room: SortRoom
 
     def bound(self, query: int) -> float:
         """Return the distance beyond which no pair is wanted."""
@@ -72,7 +74,7 @@ class KeepNearest(NamedTuple):
             distances[count], indices[count] = distance, index
             self.counts[query] = count = count + 1
             if count == self.k or count == len(indices):
-                select_pair(distances, indices, count, self.k - 1)
+                select_pair(distances, indices, count, self.k - 1, self.room)
                 self.counts[query] = self.k
 
     def most_wanted(self) -> int:
@@ -148,7 +150,10 @@ class NearestCollector:
         distances, indices = self._answer.distances[block], self._answer.indices[block]
         k, is_pool = self.k, self.k > _LONGEST_SORTED_LIST
         shape = len(indices), k + k // 2 if is_pool else k + -k % PAIR_LANES
-        kept = KeepNearest(np.empty(shape), np.empty(shape, np.int64), np.zeros(shape[0], int), k)
+        room = SortRoom.empty() if is_pool else _UNUSED_ROOM
+        kept = KeepNearest(
+            np.empty(shape), np.empty(shape, np.int64), np.zeros(shape[0], int), k, room
+        )
         kept.distances.fill(np.inf)
         kept.indices.fill(_NO_INDEX)
         if block.start in self._begun:
@@ -157,7 +162,7 @@ class NearestCollector:
         self._begun.add(block.start)
         work = visit(kept)
         if is_pool:
-            _sort_pools(kept, np.empty(SORT_STACK, np.int64))
+            _sort_pools(kept)
         distances[:], indices[:] = kept.distances[:, :k], kept.indices[:, :k]
         return work
 
@@ -218,8 +223,11 @@ class WithinCollector:
             first, end = firsts[position], ends[position]
             keys, distances = map(np.concatenate, zip(*self._parts.pop(first), strict=True))
             start, length = end - len(keys), self._lengths[first]
-            order = _sort_keys(keys, length * self._n_rows)
-            distances.take(order, out=answer.distances[start:end], mode="clip")
+            if (keys[1:] > keys[:-1]).all():  # as the routes that visit every pair leave them
+                answer.distances[start:end] = distances
+            else:
+                order = _sort_keys(keys, length * self._n_rows)
+                distances.take(order, out=answer.distances[start:end], mode="clip")
             query_keys = np.arange(length + 1) * self._n_rows
             bounds = keys.searchsorted(query_keys)
             np.subtract(keys, query_keys[:-1].repeat(np.diff(bounds)), answer.indices[start:end])
@@ -244,25 +252,41 @@ def sort_by_distance(neighborhoods: Neighborhoods) -> None:
     cuts = np.unique(starts.searchsorted(np.arange(0, len(indices), 1 << 15), "right") - 1)
     runs = [frozen(starts[a : b + 1]) for a, b in zip(cuts, [*cuts[1:], len(starts)], strict=False)]
     run_tasks(
-        lambda run: _sort_runs(distances, indices, run, np.empty(SORT_STACK, np.int64)),
+        lambda run: _sort_runs(distances, indices, run, SortRoom.empty()),
         runs,
         seconds=len(indices) * 2e-8,
     )
 
 
+def drop_selves(neighborhoods: Neighborhoods) -> Neighborhoods:
+    """Take each query's own index out of its neighbours, in place."""
+    distances, indices, starts = neighborhoods
+    _drop_selves(distances, indices, starts)
+    return Neighborhoods(distances[: starts[-1]], indices[: starts[-1]], starts)
+
+
 @kernel
-def _sort_runs(distances: Array, indices: Array, starts: Array, stack: Array) -> None:
+def _drop_selves(distances: Array, indices: Array, starts: Array) -> None:
+    kept = start = np.uint64(0)
+    for query in range(len(starts) - 1):
+        stop = np.uint64(starts[query + 1])
+        for entry in range(start, stop):
+            distances[kept], indices[kept] = distances[entry], indices[entry]
+            kept += np.uint64(indices[entry] != query)
+        starts[query + 1], start = kept, stop
+
+
+@kernel
+def _sort_runs(distances: Array, indices: Array, starts: Array, room: SortRoom) -> None:
     for run in range(len(starts) - 1):
-        sort_pairs(distances, indices, starts[run], starts[run + 1], stack)
+        sort_pairs(distances, indices, starts[run], starts[run + 1], room)
 
 
 @kernel
-def _sort_pools(kept: KeepNearest, stack: Array) -> None:
+def _sort_pools(kept: KeepNearest) -> None:
     for query in range(len(kept.counts)):
         distances, indices, count = kept.distances[query], kept.indices[query], kept.counts[query]
-        if count > kept.k:
-            select_pair(distances, indices, count, kept.k - 1)
-        sort_pairs(distances, indices, as_index(0), min(count, kept.k), stack)
+        sort_pairs(distances, indices, as_index(0), count, kept.room)
 
 
 def _sort_keys(keys: Array, key_limit: int) -> Array:
