@@ -8,10 +8,18 @@ import numpy as np
 from scipy import sparse
 from scipy.cluster import hierarchy
 from scipy.sparse.csgraph import connected_components
-from scipy.spatial import KDTree
+from scipy.spatial import ConvexHull, KDTree
 from scipy.spatial.distance import cdist
 
-from benchmarks.workloads import INTELEX, Peer, Workload, _other_clusterers, blobs, real_data
+from benchmarks.workloads import (
+    BASELINE,
+    INTELEX,
+    Peer,
+    Workload,
+    _other_clusterers,
+    blobs,
+    real_data,
+)
 
 
 def _dbscan(
@@ -74,6 +82,20 @@ def _are_regions(image: tuple[np.ndarray, Any], labels: np.ndarray) -> bool:
     )
 
 
+def _divisive(name: str, data: Callable[[], Any]) -> Workload:
+    def check(X: np.ndarray, heights: np.ndarray) -> bool:
+        corners = X[ConvexHull(X).vertices]
+        return np.isclose(heights[-1], cdist(corners, corners).max())
+
+    return Workload(
+        f"DivisiveClustering, {name}",
+        data,
+        lambda lib, X: lib.cluster.DivisiveClustering().fit(X).distances_,
+        check,
+        without=(BASELINE, INTELEX),
+    )
+
+
 def _silhouette(name: str, data: Callable[[], Any], metric: str) -> Workload:
     def check(X: np.ndarray, values: np.ndarray) -> bool:
         labels = np.arange(len(X)) % 10
@@ -122,5 +144,13 @@ WORKLOADS = [
     _silhouette("10k x 100", blobs(10_000, 100, 10), "euclidean"),
     _silhouette("5k x 784", blobs(5000, 784, 10), "cosine"),
     _silhouette("8k x 30", blobs(8000, 30, 10), "cityblock"),
+    Workload(
+        "silhouette_score, 5k x 20",
+        blobs(5000, 20, 1),
+        lambda lib, X: lib.metrics.silhouette_score(X, X[:, 0] > np.median(X[:, 0]), n_jobs=-1),
+        lambda X, score: 0.02 < score < 0.05,  # halving one of 20 equal spreads
+        without=(INTELEX,),
+    ),
+    _divisive("20k x 3", blobs(20_000, 3, 10)),
     *_other_clusterers.WORKLOADS,
 ]

@@ -184,13 +184,13 @@ def _weights(name: str, data: Maker, k: int, n_queries: int) -> Workload:
 
 
 _KL = {"solver": "mu", "beta_loss": "kullback-leibler"}
-_NEWS = _documents(20_000, 100_000)
+_NEWS, _FEW_NEWS = _documents(20_000, 100_000), _documents(4000, 100_000)
 _ABSTRACTS = _documents(2000, 5000, 100)
 _FACES = _pictures(400, 64)
 
 WORKLOADS = [
-    _topics("sparse 20k x 100k, 2 passes", _NEWS, 20, max_iter=2),
-    _topics("sparse 20k x 100k, online pass", _NEWS, 20, max_iter=1, learning_method="online"),
+    _topics("sparse 20k x 100k, 1 pass", _NEWS, 20, max_iter=1),
+    _topics("sparse 4000 x 100k, online pass", _FEW_NEWS, 20, max_iter=1, learning_method="online"),
     _topics("sparse 2000 x 5000", _ABSTRACTS, 10),
     _topics("sparse 2000 x 5000", _ABSTRACTS, 100),
     _topics("sparse 2000 x 5000, online", _ABSTRACTS, 10, learning_method="online"),

@@ -137,6 +137,18 @@ def _within(name: str, data: Callable[[], _Job], radius: float) -> Workload:
     return Workload(name, data, run, check)
 
 
+def _graph(function: str, name: str, data: Callable[[], _Job], size: float) -> Workload:
+    def check(job: _Job, graph: Any) -> bool:
+        true = np.sort(_true_distances(_Job(job.X, job.X))[0])[1:]
+        true = true[: int(size)] if function == "kneighbors_graph" else true[true <= size]
+        return np.allclose(np.sort(graph[[0]].data), true)
+
+    def run(lib: ModuleType, job: _Job) -> Any:
+        return getattr(lib.neighbors, function)(job.X, size, mode="distance", n_jobs=-1)
+
+    return Workload(f"{function}, {name}", data, run, check)
+
+
 def _predicting(
     name: str, data: Callable[[], _Job], *, regress: bool = False, fitted: bool = False
 ) -> Workload:
@@ -195,6 +207,8 @@ WORKLOADS = [
     _nearest("sparse SMS spam", _real("sms_spam", scaled=False, store=sparse.csr_matrix), 5),
     _within("radius 100k x 3, 20k queries", _normal(100_000, 20_000, 3), 0.2),
     _within("radius 50k x 32, 2k queries", _normal(50_000, 2000, 32), 5.0),
+    _graph("kneighbors_graph", "20k x 10, k=15", _normal(20_000, 0, 10), 15),
+    _graph("radius_neighbors_graph", "10k x 16", _normal(10_000, 0, 16), 3.5),
     _predicting("classify iris", _bundled(load_iris, 30)),
     _predicting("classify digits", _bundled(load_digits, 360)),
     _predicting("classify wine quality frame", _real("wine_quality", scaled=True, store=_frame)),

@@ -69,10 +69,10 @@ def fit(model: KMeans, blocks: Blocks) -> None:
     least_shift = model.tol * mean_variance(model, np.array([deviations, -deviations]))
     if is_seeded and sample.X.shape[0] < survey.n_counted:
         points = make_points(sample.X, k)
-        rough = points.take(draw_centres(points, weights_of(sample), k, seed))
+        rough = points.take(draw_centres(points, _shares_of(sample), k, seed))
         quotas = size / len(blocks), size / survey.n_counted
         sample = blocks.merge(partial(_draw_far_rows, rough, quotas, seed + 1), join_draws)
-    shares, n_starts = weights_of(sample) / weights_of(sample).max(), model._count_starts()
+    shares, n_starts = _shares_of(sample), model._count_starts()
     starts = model._starts(sample.X, make_points(sample.X, k), shares, n_starts)
     runs = (
         iterate(_BlockMeans(blocks, survey.heaviest, centres), model.max_iter, least_shift, dtype)
@@ -206,3 +206,8 @@ def _farthest(distances: Array, count: int) -> Array:
 
 def _score(model: KMeans, block: Block) -> float | None:
     return KMeans.score(model, block.X, None, block.weights) if weights_of(block).any() else None
+
+
+def _shares_of(sample: Block) -> Array:
+    weights = weights_of(sample)
+    return weights / weights.max()

@@ -46,8 +46,9 @@ def connected_edges(pairs: Pairs, graph: Any) -> tuple[Array, int]:
     for component in range(1, n_components):
         earlier, own = order[: starts[component]], order[starts[component] : starts[component + 1]]
         nearest, gaps = np.empty(len(earlier), np.int64), np.empty(len(earlier))
+        to_own = pairs.to(own)
         for block in blocks(len(earlier), _BLOCK_DISTANCES // len(own)):
-            distances = pairs.between(earlier[block], own)
+            distances = to_own(earlier[block])
             nearest[block], gaps[block] = distances.argmin(axis=1), distances.min(axis=1)
         closest = np.lexsort((gaps, labels[earlier]))[starts[:component]]
         edges.append(np.c_[earlier[closest], own[nearest[closest]]])

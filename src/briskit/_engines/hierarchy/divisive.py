@@ -3,6 +3,8 @@
 Of equally far pairs the first is taken, and a row that is equally near to both goes with the first.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
 from briskit._engines.hierarchy.dendrogram import Merges
@@ -25,8 +27,9 @@ def split_all(pairs: Pairs) -> Merges:
         if len(members) <= _TILE_ROWS:
             small.append(members)
             continue
-        diameter, first, second = _farthest_pair(pairs, members, outer_diameter)
-        to_first, to_second = pairs.between(np.array([first, second]), members)
+        to_members = pairs.to(members)
+        diameter, first, second = _farthest_pair(pairs, members, to_members, outer_diameter)
+        to_first, to_second = to_members(np.array([first, second]))
         goes_second = ((to_second < to_first) | (members == second)) & (members != first)
         if diameter == 0:  # copies are halved, or they would peel off one by one
             goes_second = np.arange(len(members)) >= len(members) // 2
@@ -38,19 +41,21 @@ def split_all(pairs: Pairs) -> Merges:
     return Merges(*(np.concatenate(parts)[::-1] for parts in zip(*splits, strict=True))).by_height()
 
 
-def _farthest_pair(pairs: Pairs, members: Array, at_most: float) -> tuple[float, int, int]:
+def _farthest_pair(
+    pairs: Pairs, members: Array, to_members: Callable[[Array], Array], at_most: float
+) -> tuple[float, int, int]:
     """Return the diameter, and the first pair that is so far apart."""
-    from_first = pairs.between(members[:1], members[1:])[0]
+    from_first = to_members(members[:1])[0, 1:]
     far = members[1 + from_first.argmax()]
     if from_first.max() in (at_most, 0):
         return from_first.max(), members[0], far
     radii, known = np.full(len(members), np.inf), 0.0
     if isinstance(pairs.formula, Minkowski) and not isinstance(pairs.formula, SquaredEuclidean):
         # No pair is farther apart than the sum of its distances from a central member.
-        from_far = pairs.between(np.array([far]), members)[0]
-        from_opposite = pairs.between(members[from_far.argmax(), None], members)[0]
+        from_far = to_members(np.array([far]))[0]
+        from_opposite = to_members(members[from_far.argmax(), None])[0]
         middle = members[np.maximum(from_far, from_opposite).argmin(), None]
-        radii, known = pairs.between(middle, members)[0] * _ROUNDING, from_opposite.max()
+        radii, known = to_members(middle)[0] * _ROUNDING, from_opposite.max()
     outer = np.flatnonzero(radii + radii.max() >= known)
     outer = outer[np.argsort(-radii[outer], kind="stable")]
     parts = [

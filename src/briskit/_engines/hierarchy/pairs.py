@@ -1,5 +1,6 @@
 """Distances between chosen rows of one dense table, under any metric."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -40,17 +41,29 @@ class Pairs:
                 matrix[block.stop :, block] = matrix[block, block.stop :].T
         return matrix
 
+    def to(self, targets: Array) -> Callable[[Array], Array]:
+        """Return a function from some rows to their distances to the targets, laid out once."""
+        if self.metric == "precomputed":
+            return lambda rows: self.X[
+                np.minimum.outer(rows, targets), np.maximum.outer(rows, targets)
+            ].astype(np.float64)
+        if self.formula is None:
+            space = make_space(self.X[targets], self.metric, {})
+            return lambda rows: _checked(
+                distance_matrix(space, self.X[rows], np.float64, is_reference=False)
+            )
+        panels = DenseBlocks(self.formula, self.rows.take(targets))
+
+        def measure(rows: Array) -> Array:
+            out = np.empty((len(rows), len(targets)))
+            panels.fill(self.space.prepare(self.X[rows]), out)
+            return _checked(out)
+
+        return measure
+
     def between(self, first: Array, second: Array) -> Array:
         """Return the distance from each of some rows to each of some others."""
-        if self.metric == "precomputed":
-            lower, higher = np.minimum.outer(first, second), np.maximum.outer(first, second)
-            return self.X[lower, higher].astype(np.float64)
-        if self.formula is None:
-            space = make_space(self.X[second], self.metric, {})
-            return _checked(distance_matrix(space, self.X[first], np.float64, is_reference=False))
-        out, queries = np.empty((len(first), len(second))), self.space.prepare(self.X[first])
-        DenseBlocks(self.formula, self.rows.take(second)).fill(queries, out)
-        return _checked(out)
+        return self.to(second)(first)
 
     def lengths(self, edges: Array) -> Array:
         """Return the distance between the two rows of each edge."""

@@ -35,9 +35,11 @@ def _grow_one_tree(pairs: Pairs) -> Merges:
     merges, newest = Merges.empty(pairs.n_rows - 1), np.array([0])
     outside = np.arange(1, pairs.n_rows)
     gaps, sources = np.full(len(outside), np.inf), np.zeros(len(outside), np.int64)
+    # Compiled distances are cheaper to repeat than their rows are to lay out again.
+    to_all = None if pairs.formula is None else pairs.to(np.arange(pairs.n_rows))
     for step in range(len(outside)):
         check_cancelled()
-        distances = pairs.between(newest, outside)[0]
+        distances = to_all(newest)[0].take(outside) if to_all else pairs.between(newest, outside)[0]
         sources[distances < gaps] = newest
         best = np.minimum(gaps, distances, out=gaps).argmin()
         merges.pairs[step], merges.heights[step] = (sources[best], outside[best]), gaps[best]

@@ -17,12 +17,12 @@ _BLOCK_VALUES = 1 << 19
 
 
 def draw_centres(points: Points, weights: Array, n_centres: int, seed: int) -> Array:
-    """Return the numbers of the rows to start from. The weights are positive."""
+    """Return the numbers of the rows to start from. The weights are in (0, 1]."""
     # A tile scores six rows for the price of one, so the usual 2 + ln k trials are rounded up.
     n_trials = TILE_QUERIES * math.ceil((2 + int(math.log(n_centres))) / TILE_QUERIES)
     n_rows, dtype = points.n_rows, points.estimate_type
     n_chunks = -(-n_rows // _CHUNK)
-    shares = frozen(weights / weights.max(), dtype)
+    shares = frozen(weights, dtype)
     distances = aligned_empty((n_trials, n_chunks * _CHUNK), dtype)
     closest, potentials = np.ones(n_rows, dtype), np.empty((n_trials, n_chunks))
     trials, chosen = np.empty(n_trials, np.int64), np.empty(n_centres, np.int64)
