@@ -70,24 +70,31 @@ def _run(step: Callable[[], object]) -> None:
 
 
 def _public_steps() -> Iterator[Callable[[], None]]:
-    for name, export in own_exports().items():
-        if name.startswith(("optimize.", "tree.export_", "tree.plot_")):  # they have no kernels
-            continue
-        for settings in ({}, *_variants(name)):
-            yield partial(
-                _use_estimator if hasattr(export, "fit") else _use_function, export, settings
-            )
+    """Yield a use of each export, as its package's ``_warmup`` module declares.
 
-
-def _variants(public_name: str) -> list[_Settings]:
-    """Return the settings beside the defaults that reach other kernels.
-
-    A package lists them by pattern of names, in ``VARIANTS`` of its own ``_warmup`` module.
+    That module may hold three collections of name patterns: ``VARIANTS``, with the settings that
+    reach other kernels; ``SPARSE_FUNCTIONS``, since functions have no tags; ``WITHOUT_KERNELS``.
     """
-    package, _, name = public_name.partition(".")
-    module = f"briskit.{package}._warmup"
-    groups = import_module(module).VARIANTS if find_spec(module) else {}
-    return [settings for key in groups if fnmatchcase(name, key) for settings in groups[key]]
+    for public_name, export in own_exports().items():
+        if _matches(public_name, "WITHOUT_KERNELS"):
+            continue
+        use = partial(_use_function, takes_sparse=bool(_matches(public_name, "SPARSE_FUNCTIONS")))
+        variants = _declared(public_name, "VARIANTS")
+        others: list[_Settings] = [
+            settings for key in _matches(public_name, "VARIANTS") for settings in variants[key]
+        ]
+        for settings in [{}, *others]:
+            yield partial(_use_estimator if hasattr(export, "fit") else use, export, settings)
+
+
+def _declared(public_name: str, collection: str) -> Any:
+    module = f"briskit.{public_name.partition('.')[0]}._warmup"
+    return getattr(import_module(module), collection, ()) if find_spec(module) else ()
+
+
+def _matches(public_name: str, collection: str) -> list[str]:
+    name = public_name.partition(".")[2]
+    return [key for key in _declared(public_name, collection) if fnmatchcase(name, key)]
 
 
 def _engine_steps() -> list[Callable[[], None]]:
@@ -112,9 +119,8 @@ def _use_estimator(cls: type, settings: _Settings) -> None:
             estimator.inverse_transform(estimator.transform(inputs["X"]))
 
 
-def _use_function(function: Callable[..., Any], settings: _Settings) -> None:
+def _use_function(function: Callable[..., Any], settings: _Settings, takes_sparse: bool) -> None:
     forms = _DENSE_FORMS if "X" in inspect.signature(function).parameters else _DENSE_FORMS[:1]
-    takes_sparse = "sparse matrix" in (function.__doc__ or "")  # functions have no tags
     for inputs in _inputs(forms + (_SPARSE_FORMS if takes_sparse else ())):
         _call(function, _REQUIRED | inputs, **settings)
 

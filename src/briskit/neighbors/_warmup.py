@@ -1,3 +1,4 @@
-"""The settings beside the defaults that reach other kernels, for ``briskit warmup``."""
+"""What ``briskit warmup`` needs to know of this package."""
 
 VARIANTS = {"KNeighbors*": [{"weights": "distance"}]}
+SPARSE_FUNCTIONS = ("*_graph",)

@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import ClassifierMixin
 from sklearn.exceptions import ConvergenceWarning
 
 from briskit._contract.estimator import Estimator
 from briskit._contract.inputs import Accept, check_features, check_matrix
 from briskit._contract.notices import warn
 from briskit._contract.params import CALLABLE, N_JOBS, Rule, integer, one_of, real
+from briskit._contract.scoring import Classifier
 from briskit._contract.single_labels import encode_single_labels
 from briskit._engines.graphs.spreading import spread_labels
 from briskit._engines.spatial.index import NeighborIndex
@@ -22,7 +22,7 @@ _ROWS = Accept(sparse=("csr",))
 _NO_LABEL = -1
 
 
-class LabelSpreading(ClassifierMixin, Estimator):
+class LabelSpreading(Classifier, Estimator):
     """Classify partly labelled rows, by spreading the labels along a graph of their similarities.
 
     A row that no label reaches takes the classes of the nearest row that one does. The model

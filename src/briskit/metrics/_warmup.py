@@ -1,0 +1,3 @@
+"""What ``briskit warmup`` needs to know of this package."""
+
+SPARSE_FUNCTIONS = ("pairwise_distances", "silhouette_*")

@@ -1,0 +1,3 @@
+"""What ``briskit warmup`` needs to know of this package."""
+
+WITHOUT_KERNELS = ("export_*", "plot_tree")
