@@ -16,7 +16,7 @@ NAMES = ["age", "height", "weight", "income", "visits"]
 
 
 def frame(X):
-    return pd.DataFrame(X, columns=NAMES)
+    return pd.DataFrame(X, columns=NAMES, copy=True)
 
 
 def read_only(X):

@@ -243,8 +243,12 @@ def test_column_whose_ranges_or_blanks_settle_the_class_is_named():
 
 
 def test_dates_far_from_today():
-    table = understand(pd.DataFrame({"x": ["1970-01-02", "9999-12-31", "1600-01-01"]}), None)
-    assert table.values[:, 0].tolist() == [1, 2932896, -135140]
+    frame = pd.DataFrame({"x": ["1970-01-02", "9999-12-31", "1600-01-01"]})
+    if pd.__version__.startswith("2."):
+        with pytest.raises(ValueError, match=r"9999-12-31.*pandas 3"):
+            understand(frame, None)
+    else:
+        assert understand(frame, None).values[:, 0].tolist() == [1, 2932896, -135140]
 
 
 def test_quoted_line_breaks_and_stray_quotes_lose_no_row(saved):

@@ -5,14 +5,14 @@ and giving the class back undoes everything.
 """
 
 import sys
+from importlib import import_module
 from types import FrameType, ModuleType
 from typing import Any
-
-import sklearn
 
 from briskit._patch import callers
 from briskit._reexport import introduce_to, own_names
 
+_SKLEARN = import_module("sklearn")
 _REMOVED_FROM_SKLEARN = ("load_boston",)
 
 
@@ -32,7 +32,7 @@ class _Redirected(ModuleType):
 
 def is_redirected() -> bool:
     """Return whether the patch is on."""
-    return isinstance(sklearn, _Redirected)
+    return isinstance(_SKLEARN, _Redirected)
 
 
 def redirect_modules() -> None:
@@ -55,7 +55,7 @@ def _redirect(module: Any) -> None:
 
 def _replacement(module: ModuleType, name: str, caller: FrameType) -> Any:
     """Return our object of this name, or None if the caller is to get what the module holds."""
-    if module is sklearn or callers.is_inside(caller):
+    if module is _SKLEARN or callers.is_inside(caller):
         return None
     held = vars(module).get(name)
     home = str(getattr(held, "__module__", ""))

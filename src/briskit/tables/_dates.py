@@ -38,7 +38,7 @@ def read_dates(column: Spellings, usual_order: bool | None) -> tuple[Array, bool
         raise TableError(
             f"Column {column.name!r} is mostly dates, but holds "
             f"{texts[dates.isna().argmax()][:40]!r}. Write each cell like 2024-03-09 or leave it "
-            "empty, or leave the column out."
+            "empty, or leave the column out. Years outside 1678 to 2261 need pandas 3."
         )
     return column.spread(as_days(dates)), day_first
 
