@@ -29,6 +29,6 @@ def inline():
 
 @pytest.fixture
 def client(inline, started_client):
-    started_client.wait_for_workers(2)
-    with dask.config.set(scheduler=started_client):
+    started_client.wait_for_workers(2, timeout=120)
+    with started_client.as_current(), dask.config.set(scheduler="dask.distributed"):
         yield started_client

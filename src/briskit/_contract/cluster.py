@@ -1,5 +1,7 @@
-"""Work that is handed to a Dask cluster, which joblib's active backend names."""
+"""Work that is handed to a Dask cluster."""
 
+import pickle
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any, TypeVar
@@ -16,32 +18,52 @@ Item = TypeVar("Item")
 Result = TypeVar("Result")
 
 
+class Parcel:
+    """A function and all that it holds, sealed as they are now, and opened once on each worker.
+
+    It runs under the sender's settings and on one thread: Dask runs a task on each of a worker's
+    threads, so any more would be another task's.
+    """
+
+    def __init__(self, sealed: bytes) -> None:
+        self._sealed, self._lock = sealed, threading.Lock()
+        self._opened: tuple[dict[str, Any], Callable[..., Any]] | None = None
+
+    @classmethod
+    def of(cls, function: Callable[..., Any]) -> "Parcel":
+        """Seal a function."""
+        import cloudpickle  # comes with Dask
+
+        return cls(cloudpickle.dumps((get_config(), function)))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Parcel, (self._sealed,)
+
+    def __call__(self, *values: Any) -> Any:
+        """Call the function."""
+        with parallel_config("sequential"), limit_threads(1), serial_blas:
+            with self._lock:
+                config, function = self._opened = self._opened or pickle.loads(self._sealed)
+            with config_context(**config):
+                return function(*values)
+
+
 def cluster_slots(n_jobs: int | None) -> int:
-    """Return how many tasks the cluster runs at once, or 0 if the work is to stay here."""
+    """Return how many tasks joblib's Dask backend runs at once, or 0 if the work stays here."""
     is_dask = type(get_active_backend()[0]).__name__ == "DaskDistributedBackend"
     return effective_n_jobs(-1) if is_dask and n_jobs != 1 else 0
 
 
 def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Yield ``work(item)`` for each item. All that ``work`` holds goes to each worker once."""
-    client = get_active_backend()[0].client
-    [shared] = client.scatter([confine(work)], broadcast=True, hash=False)
-    parallel = Parallel(-1, batch_size=1, return_as="generator")
-    yield from parallel(delayed(_apply)(shared, item) for item in items)
+    """Yield ``work(item)`` for each item, from joblib's Dask backend.
 
-
-def confine(function: Callable[..., Result]) -> Callable[..., Result]:
-    """Return a task that has the caller's settings, and keeps to the one thread that it is given.
-
-    Dask runs a task on each of a worker's threads, so any more would be another task's.
+    All that ``work`` holds goes to each worker once.
     """
-    return partial(_run_confined, get_config(), function)
+    [parcel] = get_active_backend()[0].client.scatter([Parcel.of(work)], broadcast=True, hash=False)
+    parallel = Parallel(-1, batch_size=1, return_as="generator")
+    # Among the arguments, Dask would take an item's tuples apart.
+    yield from parallel(delayed(partial(_deliver, item))(parcel) for item in items)
 
 
-def _run_confined(config: dict[str, Any], function: Callable[..., Result], *values: Any) -> Result:
-    with config_context(**config), parallel_config("sequential"), limit_threads(1), serial_blas:
-        return function(*values)
-
-
-def _apply(work: Callable[[Item], Result], item: Item) -> Result:
-    return work(item)
+def _deliver(item: Any, parcel: Parcel) -> Any:
+    return parcel(item)

@@ -1,16 +1,14 @@
 """The tasks of one pass, as Dask takes them."""
 
-import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 from uuid import uuid4
 
-import cloudpickle
 from dask.delayed import Delayed
 from dask.highlevelgraph import HighLevelGraph
-from dask.task_spec import Task, TaskRef
+from dask.task_spec import DataNode, Task, TaskRef
 
-from briskit._contract.cluster import confine
+from briskit._contract.cluster import Parcel
 
 _FAN_IN = 8
 
@@ -20,12 +18,13 @@ class Graph:
 
     def __init__(self, sources: Sequence[Any]) -> None:
         self._sources, self._token = sources, uuid4().hex
-        self._tasks: dict[Any, Task] = {}
+        self._tasks: dict[Any, Task | DataNode] = {}
 
     def share(self, function: Callable[..., Any]) -> TaskRef:
         """Return a function as it is now, to be sent once to each worker."""
-        # As bytes, so that the scheduler does not have to load a model.
-        return self._add("load", pickle.loads, cloudpickle.dumps(confine(function)))
+        key = f"briskit-parcel-{self._token}", len(self._tasks)
+        self._tasks[key] = DataNode(key, Parcel.of(function))
+        return TaskRef(key)
 
     def apply(self, function: TaskRef, *arguments: Any) -> TaskRef:
         """Return the result of a shared function."""

@@ -1,6 +1,7 @@
 """What the two bagging estimators share."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from numbers import Integral
 from typing import Any, ClassVar, Self
 
@@ -19,6 +20,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import column_or_1d, has_fit_parameter, validate_data
 
 from briskit._contract.categories import learn_categories
+from briskit._contract.cluster import cluster_slots, spread
 from briskit._contract.estimator import Estimator
 from briskit._contract.inputs import Accept, check_matrix, check_weights
 from briskit._contract.notices import warn
@@ -31,7 +33,7 @@ from briskit._engines.trees.sampling import Urn
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
 from briskit._runtime.threads import blocks, limit_threads, run_tasks
-from briskit.ensemble._ensemble import _Ensemble, average_votes, weigh_draws
+from briskit.ensemble._ensemble import _Ensemble, average_votes
 from briskit.tree._growing import _Grown
 from briskit.tree._model import QUERIES
 from briskit.tree._training import fraction, is_column, new_builder, read_training, require_room
@@ -207,10 +209,7 @@ class _Bagging(_Ensemble):
             self._check_continues(before)
         urn, seeds = self._draw_members(len(training.y[0]), training.weights, n_kept)
         columns = np.array(self.estimators_features_[n_kept:])
-
-        def weigh(seeds: Array) -> Array:
-            return weigh_draws(tree.class_weight, training, self._count_draws(urn, seeds))
-
+        weigh = self._weigher(urn, tree.class_weight, training)
         require_room(tree, training, len(seeds), self._n_draws)
         builder = new_builder(tree, training, columns.shape[1])
         forest = self._grow_trees(builder, seeds, weigh, columns)
@@ -276,9 +275,10 @@ class _Bagging(_Ensemble):
                 rows, member = self._draw_rows(urn, seed), self._new_member(seed)
                 if categorical:
                     member.set_params(categorical_features=np.isin(columns, categorical).tolist())
-                yield member, (X, y, fit_params), rows, columns, by_weight
+                yield member, rows, columns, by_weight
 
-        self._replant(kept + self._map(_fit_member, jobs, range(len(seeds)), X, self.verbose > 0))
+        fit, numbers = partial(_fit_member, (X, y, fit_params)), range(len(seeds))
+        self._replant(kept + self._map(fit, jobs, numbers, X, is_fit=True))
         if self.oob_score:
             self._score_out_of_bag(self._ask_out_of_bag(X, urn), y.reshape(n_rows, -1).T)
 
@@ -288,17 +288,23 @@ class _Bagging(_Ensemble):
         jobs: Callable[[range], Iterator[tuple[Any, ...]]],
         numbers: range,
         X: Any,
-        show: bool,
+        *,
+        is_fit: bool,
     ) -> list[Any]:
-        """Run our estimators on our threads, and others as joblib and ``n_jobs`` say."""
+        """Run our estimators on our threads, and others as joblib says. Fits go to a cluster."""
         results = []
         with (
             limit_threads(self.n_jobs),
-            progress_bar(len(numbers), "members", show=show) as advance,
+            progress_bar(len(numbers), "members", show=is_fit and self.verbose > 0) as advance,
         ):
-            if not _runs_on_threads(self.estimator_):
-                calls = (delayed(function)(*job) for job in jobs(numbers))
-                for result in Parallel(self.n_jobs, return_as="generator")(calls):
+            is_spread = is_fit and cluster_slots(self.n_jobs)
+            if is_spread or not _runs_on_threads(self.estimator_):
+                if is_spread:
+                    finished = spread(lambda job: function(*job), jobs(numbers))
+                else:
+                    calls = (delayed(function)(*job) for job in jobs(numbers))
+                    finished = Parallel(self.n_jobs, return_as="generator")(calls)
+                for result in finished:
                     results.append(result)
                     advance(1)
                 return results
@@ -336,7 +342,7 @@ class _Bagging(_Ensemble):
             return ((members[n], method, X, self.estimators_features_[n], params) for n in numbers)
 
         for block in blocks(len(members), _ANSWERS_HELD // X.shape[0]):
-            answers = self._map(_ask, jobs, range(block.start, block.stop), X, False)
+            answers = self._map(_ask, jobs, range(block.start, block.stop), X, is_fit=False)
             for member, answer in zip(members[block], answers, strict=True):
                 yield self._as_table(member, method, answer)
 
@@ -367,8 +373,8 @@ def _take_columns(X: Any, columns: Array) -> Any:
 
 
 def _fit_member(
-    member: Any,
     data: tuple[Any, Array, dict[str, Any]],
+    member: Any,
     rows: Array,
     columns: Array,
     by_weight: bool,

@@ -8,12 +8,13 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from briskit._contract.cluster import cluster_slots, spread
 from briskit._contract.notices import warn
 from briskit._contract.params import BOOLEAN, N_JOBS, VERBOSE, InvalidParameterError, Rule, integer
 from briskit._contract.randomness import RANDOM_STATE
 from briskit._contract.scoring import r2
 from briskit._engines.trees.builder import Builder
-from briskit._engines.trees.forest import Forest, Plantation
+from briskit._engines.trees.forest import Forest, Plantation, join_forests
 from briskit._engines.trees.sampling import Urn, fill_urn, weighted_sample
 from briskit._runtime.arrays import Array
 from briskit._runtime.progress import progress_bar
@@ -22,6 +23,7 @@ from briskit.tree._model import _ForestHolder
 from briskit.tree._training import Training, weigh_classes
 
 _FEW_DRAWS = 10
+_TASKS_PER_SLOT = 4
 _DRAWS_PER_TASK = 1 << 16
 _SHARED_ATTRIBUTES = ("n_outputs_", "n_classes_")
 
@@ -153,23 +155,40 @@ class _Ensemble(_ForestHolder):
     def _count_draws(self, urn: Urn, seeds: Array) -> Array:
         return urn.tally(seeds, self._n_draws, replace=self.bootstrap)
 
+    def _weigher(self, urn: Urn, class_weight: Any, training: Training) -> Callable[[Array], Array]:
+        """Return a function from seeds to weights, which holds neither the estimator nor X."""
+        count = partial(urn.tally, n_draws=self._n_draws, replace=self.bootstrap)
+        labelled = training._replace(X=None)
+        return lambda seeds: weigh_draws(class_weight, labelled, count(seeds))
+
     def _grow_trees(
         self, builder: Builder, seeds: Array, weigh: Callable[[Array], Array], columns: Array
     ) -> Forest:
         """Grow a tree for each seed and row of columns. ``weigh`` turns seeds into weights."""
         plantation, most_rows = Plantation(len(seeds)), min(self._n_rows, self._n_draws)
 
-        def grow(trees: slice) -> None:
+        def grow(trees: slice) -> Forest:
             sample = weighted_sample(weigh(seeds[trees]), columns[trees], most_rows)
-            plantation.add(trees.start, builder.grow(sample, seeds[trees].tolist()))
-            advance(trees.stop - trees.start)
+            return builder.grow(sample, seeds[trees].tolist())
+
+        def plant(first: int, forest: Forest) -> None:
+            plantation.add(first, forest)
+            advance(forest.n_trees)
 
         bar = progress_bar(len(seeds), "trees", show=self.verbose > 0)
         with limit_threads(self.n_jobs), bar as advance:
-            n_threads = thread_count()
+            n_slots = cluster_slots(self.n_jobs)
+            n_threads = n_slots or thread_count()
             n_rounds = math.ceil(len(seeds) / (builder.trees_per_sample(most_rows) * n_threads))
             samples = blocks(len(seeds), math.ceil(len(seeds) / (n_rounds * n_threads)))
-            run_tasks(grow, samples, seconds=builder.seconds(most_rows) * len(seeds))
+            if n_slots:
+                cuts = blocks(len(samples), math.ceil(len(samples) / (_TASKS_PER_SLOT * n_slots)))
+                grown = spread(lambda cut: join_forests(list(map(grow, samples[cut]))), cuts)
+                for cut, forest in zip(cuts, grown, strict=True):
+                    plant(samples[cut.start].start, forest)
+            else:
+                seconds = builder.seconds(most_rows) * len(seeds)
+                run_tasks(lambda trees: plant(trees.start, grow(trees)), samples, seconds=seconds)
         return plantation.forest()
 
     def _adopt(self, tree: Any, forest: Forest, columns: Sequence[int]) -> Any:

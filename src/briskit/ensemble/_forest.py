@@ -13,7 +13,7 @@ from briskit._engines.trees.forest import Forest, join_forests
 from briskit._engines.trees.sampling import Urn
 from briskit._runtime.arrays import Array
 from briskit._runtime.threads import limit_threads
-from briskit.ensemble._ensemble import _Ensemble, weigh_draws
+from briskit.ensemble._ensemble import _Ensemble
 from briskit.tree._growing import _Grown
 from briskit.tree._model import path_matrix
 from briskit.tree._training import (
@@ -132,13 +132,12 @@ class _RandomForest(_Ensemble, _Grown):
         urn, columns = self._fill_urn(training), np.arange(training.X.shape[1])
         require_room(self, training, len(seeds), self._n_draws)
         balancing = "balanced" if self._balances_each_tree() else None
+        weights = np.ones(urn.n_rows) if self._weights is None else self._weights
 
-        def weigh(seeds: Array) -> Array:
-            if self.bootstrap:
-                return weigh_draws(balancing, training, self._count_draws(urn, seeds))
-            weights = np.ones(urn.n_rows) if self._weights is None else self._weights
+        def weigh_all(seeds: Array) -> Array:
             return np.tile(weights, (len(seeds), 1))
 
+        weigh = self._weigher(urn, balancing, training) if self.bootstrap else weigh_all
         every = np.broadcast_to(columns, (len(seeds), len(columns)))
         return self._grow_trees(new_builder(self, training, len(columns)), seeds, weigh, every)
 

@@ -12,6 +12,7 @@ from joblib.parallel import ThreadingBackend, get_active_backend
 from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
+from briskit._contract.cluster import cluster_slots, spread
 from briskit._runtime.threads import blocks, limit_threads, run_tasks, thread_count
 from briskit.model_selection._recipes import Recipe, branch
 
@@ -56,6 +57,8 @@ def run(
     advance: Advance,
 ) -> Iterator[Result]:
     """Yield the results of ``work`` on tasks that cover every recipe on every split."""
+    if n_slots := cluster_slots(schedule.n_jobs):
+        return _run_on_cluster(work, recipes, splits, n_slots / schedule.n_splits, advance)
     n_jobs = get_active_backend()[1] if schedule.n_jobs is None else schedule.n_jobs
     is_native = all(step.is_native for recipe in recipes for step in recipe.steps)
     # A backend that the user has chosen overrules the preference.
@@ -65,7 +68,7 @@ def run(
         # Kernels spread a shared fit better than a cut that would repeat it.
         shares = any(recipe.steps[-1].shares_work for recipe in recipes)
         batches = _batches(recipes, 1 if shares else math.ceil(n_threads / schedule.n_splits))
-    elif n_jobs is None or effective_n_jobs(n_jobs) == 1:
+    elif n_jobs in (None, 1) or effective_n_jobs(n_jobs) == 1:
         n_threads, batches = 1, [recipes]
     else:
         return _run_on_joblib(work, recipes, splits, schedule._replace(n_jobs=n_jobs), advance)
@@ -118,6 +121,21 @@ def _run_on_joblib(
         return_as="generator" if get_active_backend()[0].supports_return_generator else "list",
     )
     results = parallel(delayed(work)(task, None) for task in _tasks(splits, batches))
+    for result, batch in zip(results, cycle(batches)):
+        advance(len(batch))
+        yield result
+
+
+def _run_on_cluster(
+    work: Callable[[Task, None], Result],
+    recipes: Sequence[Recipe],
+    splits: Iterable[tuple[Any, Any]],
+    slots_per_split: float,
+    advance: Advance,
+) -> Iterator[Result]:
+    """Part the candidates that share work only where a worker would otherwise have none."""
+    batches = _batches(recipes, max(1, int(slots_per_split)))
+    results = spread(lambda task: work(task, None), _tasks(splits, batches))
     for result, batch in zip(results, cycle(batches)):
         advance(len(batch))
         yield result

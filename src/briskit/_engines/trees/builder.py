@@ -43,6 +43,9 @@ class Builder:
         self._idle: list[Work] = []
         self._stamps = count(1 << 32, 1 << 32)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Builder, self._problem
+
     def seconds(self, n_rows: int) -> float:
         """Return a rough time for one tree on one thread."""
         depth = min(self._rules.max_depth, n_rows.bit_length())

@@ -1,0 +1,139 @@
+"""Spreading work over a real cluster, and losing a worker."""
+
+import os
+from functools import partial
+
+import numpy as np
+import pytest
+from joblib import parallel_config
+from sklearn.base import clone
+from sklearn.naive_bayes import BernoulliNB
+from threadpoolctl import threadpool_info
+
+from briskit._contract.cluster import spread
+from briskit._runtime.threads import thread_count
+from briskit.ensemble import (
+    BaggingClassifier,
+    BaggingRegressor,
+    RandomForestClassifier,
+    RandomForestRegressor,
+)
+from briskit.linear_model import Lasso, LogisticRegression, Ridge
+from briskit.model_selection import GridSearchCV, cross_val_score
+from briskit.pipeline import make_pipeline
+from briskit.preprocessing import StandardScaler
+from tests.on_dask.tables import assert_same_fit, cut, some_weights, table
+
+X, NUMBERS, LABELS = table()
+
+
+@pytest.fixture
+def on_cluster(client):
+    return partial(parallel_config, backend="dask", client=client)
+
+
+def tasks_done(client):
+    return np.array(list(client.run(lambda dask_worker: dask_worker.state.executed_count).values()))
+
+
+@pytest.mark.parametrize(
+    ("model", "y"),
+    [
+        (RandomForestClassifier(40, class_weight="balanced_subsample", oob_score=True), LABELS),
+        (RandomForestRegressor(7, bootstrap=False, max_features=2), NUMBERS),
+        (BaggingClassifier(max_features=0.5), LABELS),
+        (BaggingRegressor(Ridge(), max_samples=0.5), NUMBERS),
+        (BaggingClassifier(BernoulliNB()), LABELS),
+    ],
+    ids=["forest", "whole forest", "bagged trees", "bagged ridge", "bagged stranger"],
+)
+def test_ensembles_spread_and_are_those_of_one_machine(client, on_cluster, model, y):
+    wanted = clone(model).set_params(random_state=0).fit(X, y, some_weights())
+    before = tasks_done(client)
+    with on_cluster():
+        got = clone(wanted).fit(X, y, some_weights())
+    assert (tasks_done(client) - before).sum() >= 2
+    method = "predict_proba" if hasattr(got, "classes_") else "predict"
+    np.testing.assert_array_equal(getattr(got, method)(X), getattr(wanted, method)(X))
+
+
+@pytest.mark.parametrize(
+    ("model", "grid", "y"),
+    [
+        (Lasso(), {"alpha": [0.01, 0.1, 1]}, NUMBERS),
+        (
+            make_pipeline(StandardScaler(), LogisticRegression()),
+            {"logisticregression__C": [0.01, 0.1, 1, 10]},
+            LABELS,
+        ),
+        (RandomForestClassifier(random_state=0), {"n_estimators": [3, 9]}, LABELS),
+    ],
+    ids=["lasso", "pipeline", "forest"],
+)
+def test_searches_keep_shared_work_together(client, on_cluster, model, grid, y):
+    search = GridSearchCV(model, grid, cv=4, refit=False, error_score="raise")
+    wanted, before = clone(search).fit(X, y).cv_results_, tasks_done(client)
+    with on_cluster():
+        got = search.fit(X, y).cv_results_
+    assert (tasks_done(client) - before).sum() == 4  # one for each split
+    np.testing.assert_array_equal(got["mean_test_score"], wanted["mean_test_score"])
+
+
+def test_the_data_goes_to_each_worker_once(client, on_cluster):
+    packings = []
+
+    class Counted(np.ndarray):
+        def __reduce_ex__(self, protocol):
+            packings.append(len(self))
+            return np.asarray(self).__reduce_ex__(protocol)
+
+    def passed_between_workers():
+        return sum(
+            client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()
+        )
+
+    rows, y, _ = table(20_000, 20)
+    before = passed_between_workers()
+    with on_cluster():
+        scores = cross_val_score(Ridge(), rows.view(Counted), y, cv=12)
+    assert packings == [20_000]
+    assert passed_between_workers() - before < 2 * (rows.nbytes + 12 * y.nbytes)
+    np.testing.assert_allclose(scores, cross_val_score(Ridge(), rows, y, cv=12), 1e-13)
+
+
+def threads_allowed(_=None):
+    pools = [pool for pool in threadpool_info() if pool.get("threading_layer") == "pthreads"]
+    return max(thread_count(), *(pool["num_threads"] for pool in pools))
+
+
+class ThreadCounter(StandardScaler):
+    def _apply(self, values, *_):
+        return np.full(values.shape, threads_allowed())
+
+
+def test_a_task_keeps_to_its_share_of_the_threads(on_cluster):
+    with on_cluster():
+        assert set(spread(threads_allowed, range(4))) == {1}
+    lazy = ThreadCounter().fit(X).transform(cut(X))
+    for scheduler in "dask.distributed", "threads":
+        assert (lazy.compute(scheduler=scheduler) == 1).all()
+
+
+def read_or_die(folder, fatal_read, block):
+    """Count the reads of one block in a folder, and end this worker's process at one of them."""
+    if len(block) == 212:
+        count = len(os.listdir(folder)) + 1
+        (folder / str(count)).touch()
+        if count == fatal_read:
+            os._exit(1)
+    return block
+
+
+def test_a_worker_killed_in_mid_fit_changes_nothing(client, tmp_path):
+    model, processes = LogisticRegression(), set(client.run(os.getpid).values())
+    wanted = clone(model).fit(cut(X), LABELS)
+    model.fit(cut(X).map_blocks(partial(read_or_die, tmp_path, 3), meta=X[:0]), LABELS)
+    assert_same_fit(model, wanted, 0)
+    client.wait_for_workers(2, timeout=120)
+    assert len(set(client.run(os.getpid).values()) - processes) == 1
+    assert len(os.listdir(tmp_path)) > 4
