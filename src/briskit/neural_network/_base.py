@@ -26,7 +26,6 @@ from briskit._contract.randomness import RANDOM_STATE
 from briskit._engines.network.model import Network
 from briskit._engines.network.training import WHOLE_BATCH_ROWS, Trainer
 from briskit._runtime.arrays import Array
-from briskit._runtime.blas import serial_blas
 from briskit._runtime.memory import require_memory
 from briskit._runtime.progress import progress_bar
 from briskit.neural_network._descent import Descent, Rows
@@ -131,7 +130,7 @@ class _Perceptron(Estimator):
         random = check_random_state(self.random_state)
         network = self._starting_network(rows, random, is_new)
         total, name = 1 if is_partial else self.max_iter, type(self).__name__
-        with serial_blas, progress_bar(total, name, show=bool(self.verbose)) as advance:
+        with progress_bar(total, name, show=bool(self.verbose)) as advance:
             if self.solver == "lbfgs":
                 self._minimise(network, rows, advance)
             else:
@@ -171,7 +170,9 @@ class _Perceptron(Estimator):
         no_moments = np.empty((2, 0), network.weights.dtype)
         trainer = Trainer(network, *rows, min(WHOLE_BATCH_ROWS, len(rows.targets)), no_moments)
         limits = self.max_iter, self.max_fun
-        self.loss_, self.n_iter_, failure = trainer.minimise(self.alpha, self.tol, limits, advance)
+        _, self.loss_, self.n_iter_, failure = trainer.minimise(
+            self.alpha, self.tol, limits, advance
+        )
         if failure:
             warn(
                 f"lbfgs failed to converge after {self.n_iter_} iterations ({failure}). Raise "

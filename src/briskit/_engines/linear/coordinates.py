@@ -101,7 +101,7 @@ class Goal(NamedTuple):
     gap: float = 0.0
     """The duality gap of a least-squares problem."""
     share: float = 0.0
-    """A cycle of epochs gains no more than this share of all that has been gained."""
+    """An epoch gains no more than this share of all that has been gained."""
 
 
 class Descent:
@@ -239,11 +239,11 @@ def _descend(
     n_epochs, gain = 0, np.inf
     while True:
         value = first_value
-        for j in range(table.shape[1]):
+        for j in range(table.shape[1] if n_epochs or first_value > 0 else 0):
             pull = table[_PULL, j] = table[_DOWNHILL, j] + form.pull_on(j, state)
             value -= 0.5 * (pull + table[_DOWNHILL, j]) * (table[_COEF, j] - table[_START, j])
         gap = _gap(table, max(value, 0.0), positive) if first_value > 0 else np.inf
-        is_done = gap <= goal or gain <= share * gained + 1e-30 * first_value
+        is_done = gap <= goal or gain <= 1e-30 * first_value
         if is_done or n_epochs >= max_epochs:
             return n_epochs, gap, gained, is_done
         if n_epochs and _extrapolate(table, system, positive):
@@ -252,9 +252,10 @@ def _descend(
         for j in range(table.shape[1]):
             table[_HISTORY, j] = table[_COEF, j]
         for epoch in range(min(_CYCLE, max_epochs - n_epochs)):
-            gain += _run_epoch(form, table, state, positive, table[_HISTORY + 1 + epoch])
-            n_epochs += 1
-        gained += gain
+            latest = _run_epoch(form, table, state, positive, table[_HISTORY + 1 + epoch])
+            n_epochs, gain, gained = n_epochs + 1, gain + latest, gained + latest
+            if latest < share * gained:
+                return n_epochs, gap, gained, True
 
 
 @kernel(inner=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from itertools import combinations
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
 from briskit._engines.linear.cholesky import damped_factor
 from briskit._engines.linear.gram import column_products, gram_seconds
@@ -141,10 +141,14 @@ class ClassPairs(Curvature):
     def inverse(self, l2: Array) -> Inverse:
         """Return the solve for gradients that sum to 0 over the classes."""
         # Adding one vector to every class changes no loss, so that direction is given curvature.
-        typical = self.matrix.diagonal().reshape(self._n_classes, -1).mean(axis=0)
-        alike = np.tile(np.diag(typical / self._n_classes), (self._n_classes, self._n_classes))
-        factor = damped_factor(self.matrix + alike, np.tile(l2, self._n_classes))
-        return lambda g: lapack.dpotrs(factor, g.ravel(), lower=True)[0].reshape(g.shape)
+        count, size = self._n_classes, len(l2)
+        matrix, columns = self.matrix.copy(), np.arange(size)
+        typical = matrix.diagonal().reshape(count, size).mean(axis=0)
+        matrix.reshape((count, size) * 2)[:, columns, :, columns] += typical[:, None, None] / count
+        factor = damped_factor(matrix, np.tile(l2, count))
+        return lambda g: blas.dtrsv(
+            factor, blas.dtrsv(factor, g.ravel(), lower=1), lower=1, trans=1
+        ).reshape(g.shape)
 
 
 def whole_hessian(objective: Objective) -> type[Shared] | type[ClassPairs]:

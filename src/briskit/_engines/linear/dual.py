@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from briskit._engines.either_rows import either_rows
+from briskit._engines.either_rows import either_rows, square_lengths
 from briskit._engines.linear.design import Design
 from briskit._engines.linear.objective import Stopping
 from briskit._engines.linear.rows import sparse_add, sparse_dot
@@ -66,7 +66,7 @@ def dual_rows(design: Design) -> DualRows:
     """Return the design's rows. Raise FloatingPointError if their squares are not finite."""
     dense, lines = either_rows(design.X, np.float64)
     sizes = np.empty(design.n_rows)
-    _measure(dense, lines.starts, lines.values, sizes)
+    square_lengths(dense, lines, sizes)
     if not np.isfinite(sizes).all():
         raise FloatingPointError("The rows' lengths are not finite.")
     return DualRows(dense, lines, design.constant, sizes + design.constant**2)
@@ -117,15 +117,6 @@ class DualAscent:
             earlier, n_passes = n_passes, min(stopping.max_iter, -(-n_visits // len(order)))
             stopping.advance(n_passes - earlier)
         return n_passes, not state[0]
-
-
-@kernel(reorder=True)
-def _measure(dense: Array, starts: Array, values: Array, sizes: Array) -> None:
-    for row in range(len(sizes)):
-        line, total = dense[row] if len(dense) else values[starts[row] : starts[row + 1]], 0.0
-        for at in range(len(line)):
-            total += line[at] * line[at]
-        sizes[row] = total
 
 
 @kernel

@@ -14,8 +14,9 @@ from briskit._engines.linear.regression import Regression
 from briskit._engines.linear.working_set import WorkingSet, choose_columns
 from briskit._runtime.arrays import Array
 
-# The gap to aim at, as a share of the one that is promised. Digits are cheap on a Gram matrix.
-_GRAM_AIM, _COLUMNS_AIM = 1e-4, 1e-2
+# The gap to aim at, as a share of the one that is promised. Digits are cheap on a Gram matrix,
+# unless it is large and serves a whole path.
+_CHEAP_AIM, _DEAR_AIM, _MOST_CHEAP_COLUMNS = 1e-4, 1e-2, 64
 _PASSES_PER_SOLVE, _FREE_SECONDS = 5, 3e-4
 _MOST_ROUNDS = 200
 _EXACTING_TOL = 1e-6  # the gap is in squares, so it alone would never ask for more than 8 digits
@@ -86,11 +87,12 @@ class NetSolver:
         penalty, promised = (total * l1, total * l2), tol * self._squares
         n_epochs, gap = 0, np.inf
         if self._whole is None:
-            n_epochs, gap = self._grow(penalty, _COLUMNS_AIM * promised, max_iter)
+            n_epochs, gap = self._grow(penalty, _DEAR_AIM * promised, max_iter)
         if self._whole is None:
             intercept = (self._y_mean() - self._shift) if regression.fit_intercept else 0.0
         else:
-            aim = _GRAM_AIM * promised if any(penalty) else 0.0
+            is_cheap = self._is_lone or regression.n_columns <= _MOST_CHEAP_COLUMNS
+            aim = (_CHEAP_AIM if is_cheap else _DEAR_AIM) * promised if any(penalty) else 0.0
             n_epochs, gap = self._whole.run(*penalty, Goal(max_iter, aim))
             if self._is_lone and tol <= _EXACTING_TOL and 0 < n_epochs < max_iter:
                 gap = self._whole.finish()

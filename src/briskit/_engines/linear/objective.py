@@ -6,7 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from briskit._engines.linear.design import Design, sum_over_rows
+from briskit._engines.linear.design import Design, Scratch, sum_over_rows
+from briskit._engines.linear.lazy import lazy
 from briskit._engines.linear.losses import Loss, truth_table, weigh_block
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import kernel
@@ -70,6 +71,11 @@ class Objective:
         self.size = n_outputs * (design.n_columns + 1)
         self.seconds = design.seconds(n_outputs) + 3e-9 * n_outputs * design.n_rows
 
+    @lazy
+    def _scratch(self) -> Scratch:
+        """Return buffers for a pass in one piece, which is so short that making them would tell."""
+        return self.design.scratch(self.n_outputs)
+
     def evaluate(self, theta: Array) -> Point:
         """Return the point at these parameters."""
         check_cancelled()
@@ -85,7 +91,11 @@ class Objective:
                 *self.loss,
                 coef,
                 self.truth,
-                *design.scratch(count),
+                *(
+                    self._scratch
+                    if cut.stop - cut.start == design.n_rows
+                    else design.scratch(count)
+                ),
                 gradient,
                 self.record,
             )

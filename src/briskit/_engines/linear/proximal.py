@@ -23,7 +23,7 @@ from briskit._engines.linear.working_set import WorkingSet, choose_columns
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import as_index, kernel
 
-_HESSIAN_GOAL, _COLUMNS_GOAL = Goal(2000, share=1e-7), Goal(50, share=0.02)
+_HESSIAN_GOAL, _COLUMNS_GOAL = Goal(2000, share=1e-8), Goal(50, share=0.01)
 _PASSES_PER_HESSIAN, _FREE_SECONDS = 12, 3e-3
 _MOST_SWEEPS = 20
 _SLOW_RATE = 0.05

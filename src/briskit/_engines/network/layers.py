@@ -85,7 +85,7 @@ def _sparse_product(
 def _thin_product(
     left: Array, stride: int, matrix: Array, shape: tuple[int, int, int], out: Array, step: int
 ) -> None:
-    """Multiply with one row or one column, where BLAS would spend its time on packing."""
+    """Multiply with one row or one column, where packing would take most of the time."""
     n_rows, size, depth = shape
     for row in range(n_rows):
         source, target = left[row * stride :], out[row * step : row * step + size]

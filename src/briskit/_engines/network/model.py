@@ -18,11 +18,10 @@ from briskit._engines.network.layers import (
 )
 from briskit._engines.sparse_lines import Lines
 from briskit._runtime.arrays import Array, aligned_empty, frozen
-from briskit._runtime.blas import serial_blas
 from briskit._runtime.compiler import as_index, kernel
 from briskit._runtime.threads import blocks, run_tasks
 
-SECONDS_PER_PRODUCT = 3e-11
+SECONDS_PER_PRODUCT = 2e-11
 _CHUNK_ROWS = 96
 _BLOCK_SECONDS = 5e-4
 _COUNTING = frozen(np.arange(1 << 13))
@@ -105,8 +104,7 @@ class Network:
 
         seconds = self.products_per_row(X) * SECONDS_PER_PRODUCT + 2e-8
         height = min(int(_BLOCK_SECONDS / seconds // _CHUNK_ROWS + 1) * _CHUNK_ROWS, len(_COUNTING))
-        with serial_blas:
-            run_tasks(answer_block, blocks(n_rows, height), seconds=n_rows * seconds)
+        run_tasks(answer_block, blocks(n_rows, height), seconds=n_rows * seconds)
         return out
 
 

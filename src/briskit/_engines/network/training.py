@@ -2,10 +2,11 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
+from briskit._engines import quasi_newton
 from briskit._engines.either_rows import either_rows
 from briskit._engines.network.model import SECONDS_PER_PRODUCT, Network
 from briskit._engines.network.steps import (
@@ -19,6 +20,7 @@ from briskit._engines.network.steps import (
 )
 from briskit._primitives.relay import new_relay
 from briskit._runtime.arrays import Array, aligned_empty, frozen
+from briskit._runtime.blas import serial_blas
 from briskit._runtime.threads import blocks, run_tasks
 
 WHOLE_BATCH_ROWS = 512
@@ -30,16 +32,8 @@ _FEWEST_BLOCK_ROWS = 48
 _MOST_PIECE_WEIGHTS = 1 << 16
 
 
-class Minimum(NamedTuple):
-    """How a run of L-BFGS ended."""
-
-    loss: float
-    n_iterations: int
-    failure: str | None
-
-
 class Trainer:
-    """Moves a network's weights, in place. Use it with BLAS held to one thread.
+    """Moves a network's weights, in place.
 
     Parameters
     ----------
@@ -119,27 +113,17 @@ class Trainer:
 
     def minimise(
         self, alpha: float, tol: float, limits: tuple[int, int], advance: Callable[[int], None]
-    ) -> Minimum:
+    ) -> quasi_newton.Minimum:
         """Run L-BFGS, within ``limits`` on the numbers of iterations and of evaluations."""
-        from scipy.optimize import minimize  # slow to import, and the default solver needs none
-
-        network, options = self._network, {"maxiter": limits[0], "maxfun": limits[1], "gtol": tol}
-        start, evaluate = network.weights.astype(np.float64), self.objective(alpha)
-        with np.errstate(all="ignore"):
-            result = minimize(
-                evaluate,
-                start,
-                (),
-                "L-BFGS-B",
-                True,
-                callback=lambda _: advance(1),
-                options=options,
-            )
-            network.weights[:] = result.x
+        network = self._network
+        with np.errstate(all="ignore"), serial_blas:
+            start = network.weights.astype(np.float64)
+            end = quasi_newton.minimise(self.objective(alpha), start, tol, limits, advance)
+            network.weights[:] = end.point
             squares = sum(np.square(matrix, dtype=float).sum() for matrix in network.matrices)
             penalty = alpha / 2 * squares / self._examples.row_weights.sum()
-            loss = float(self._loss_share * (result.fun - penalty) + penalty)
-        return Minimum(loss, min(result.nit, limits[0]), result.message if result.status else None)
+            loss = float(self._loss_share * (end.value - penalty) + penalty)
+        return end._replace(value=loss)
 
     def _batches(self, orders: Array, rate: float) -> Batches:
         n_rows, order = orders.shape[1], frozen(orders.reshape(-1))

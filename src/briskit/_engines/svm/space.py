@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from briskit._engines.either_rows import NO_LINES
+from briskit._engines.either_rows import NO_LINES, square_lengths
 from briskit._engines.sparse_lines import lines_of
 from briskit._engines.svm import values as v
 from briskit._engines.svm.values import KernelColumns, KernelForm, KernelRows
@@ -80,7 +80,9 @@ class Space:
     def prepare(self, X: Any) -> KernelRows:
         """Return other rows, dense or sparse, in the terms of this space."""
         if self.storage == v.SPARSE:
-            return self._sparse_rows(sparse.csr_array(X))
+            return self._sparse_rows(
+                sparse.csr_array(X) if isinstance(X, np.ndarray) else X.tocsr()
+            )
         if not isinstance(X, np.ndarray):
             X = X.toarray()
         sizes = np.zeros(len(X))
@@ -88,7 +90,7 @@ class Space:
             X = np.subtract(X, self.centre, order="C")
         X = frozen(X, np.float64)
         if self.storage == v.DENSE:
-            _square_lengths(X, sizes)
+            square_lengths(X, NO_LINES, sizes)
         return KernelRows(X, NO_LINES, sizes)
 
     def diagonal(self, form: KernelForm, ids: Array) -> Array:
@@ -158,9 +160,8 @@ class Space:
             # Features in use get odd numbers, and others the even ones between, so order is kept.
             indices = known.searchsorted(X.indices) + known.searchsorted(X.indices, "right")
             lines = lines._replace(positions=frozen(indices, np.uint32))
-        with np.errstate(over="ignore"):
-            rows = np.repeat(np.arange(X.shape[0]), np.diff(lines.starts))
-            sizes = np.bincount(rows, lines.values**2, X.shape[0]).astype(np.float64)
+        sizes = np.empty(X.shape[0])
+        square_lengths(_NO_VALUES, lines, sizes)
         return KernelRows(_NO_VALUES, lines, sizes)
 
 
@@ -194,12 +195,3 @@ def middle_row(X: Array) -> Array:
     """Return a point amid the rows: the median of a few, which no outlier can drag away."""
     sample = np.sort(X[:: max(1, len(X) // 15)], axis=0)
     return sample[len(sample) // 2].astype(np.float64)
-
-
-@kernel(reorder=True)
-def _square_lengths(X: Array, sizes: Array) -> None:
-    for row in range(len(X)):
-        total = 0.0
-        for feature in range(X.shape[1]):
-            total += X[row, feature] * X[row, feature]
-        sizes[row] = total
