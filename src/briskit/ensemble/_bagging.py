@@ -179,15 +179,15 @@ class _Bagging(_Ensemble):
             raise InvalidParameterError(
                 f"max_features must be <= n_features, which is {n_columns}."
             )
-        if self._n_draws > len(urn.rows) and not self.bootstrap:
-            raise InvalidParameterError(
-                f"max_samples={self._n_draws} must be <= n_samples={len(urn.rows)} to draw without "
-                "replacement."
-            )
         if weights is not None and not self.bootstrap:
             warn(
                 f"When fitting {type(self).__name__} with sample_weight it is recommended to use "
                 "bootstrap=True: no row can otherwise count more than once."
+            )
+        if self._n_draws > len(urn.rows) and not self.bootstrap:
+            raise InvalidParameterError(
+                f"max_samples={self._n_draws} must be <= n_samples={len(urn.rows)} to draw without "
+                "replacement."
             )
         seeds = self._member_seeds(draw_seed(self.random_state))[n_kept:]
         columns = [
