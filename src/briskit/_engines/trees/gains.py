@@ -2,6 +2,7 @@
 
 Candidates are the columns of ``table``. Its first row is the weight on their left, or 0 for no
 split. Then come the sums on their left of each line, and last, if needed, the number of rows.
+They may come from several trials, unless some column is monotonic.
 """
 
 from typing import Any
@@ -42,23 +43,23 @@ def least_side_weight(work: Any) -> float:
 
 
 @kernel(inner=True)
-def choose(work: Any, count: int, first_trial: int, per_trial: int) -> None:
-    """Rate the candidates of consecutive trials, and keep the best if it beats the best so far."""
-    best, gains = work.best, work.gains
+def choose(work: Any) -> None:
+    """Empty the table, keeping its best candidate if that beats the best so far."""
+    best, gains, trials, count = work.best, work.gains, work.table_trials, work.cursor.n_candidates
+    work.cursor.n_candidates = 0
     store(work.table, count, repeat(0.0, WIDE_LANES))
-    top = _rate(work, count, first_trial)
+    top = _rate(work, count, trials[0])
     if top < max(best.gain - TIE, 0.0):
         return
-    stop = count
+    winner = -1  # trials stand in the order in which they were drawn
     for first in range(0, count, WIDE_LANES):
-        if first >= stop:
+        if 0 <= winner != trials[first]:
             break
         lanes = set_lanes(load(gains, first, WIDE_LANES) >= top - TIE)
         while lanes:
             lane, lanes = take_lane(lanes)
-            place = first // per_trial
-            _offer(work, first + lane, first_trial + place)
-            stop = (place + 1) * per_trial
+            winner = trials[first + lane] if winner < 0 else winner
+            _offer(work, first + lane, trials[first + lane])
 
 
 @kernel(inline=True)

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from briskit._engines.trees.entries import list_entries
 from briskit._engines.trees.ranking import value_at
 from briskit._engines.trees.sorting import POSITION, sort_words
 from briskit._engines.trees.workspace import LANES, NO_KEY
 from briskit._primitives.random import child_seed, random_fraction
-from briskit._primitives.vectors import largest_lane, load, repeat, smallest_lane, store, where
-from briskit._primitives.words import gather_words, load_word
+from briskit._primitives.vectors import largest_lane, load, repeat, set_lanes, smallest_lane, store, take_lane, where
+from briskit._primitives.words import gather_words
 from briskit._runtime.compiler import as_index, kernel
 
-_ENTRIES_PER_SEARCH = 12
 _MEAN_STEPS = 2**31 - 2
 _HIGHEST = np.int32(2**31 - 1)
 
@@ -28,7 +28,7 @@ def load_keys(work: Any, trial: Any, may_list: int) -> None:
     columns = work.columns
     column, trial.n_listed = columns.layout[trial.column], 0
     if columns.is_sparse:
-        _list_entries(work, trial, column)
+        list_entries(work, trial)
     else:
         _gather_codes(work, trial, column)
     trial.n_variants, trial.missing_key = trial.low < trial.high, NO_KEY
@@ -53,21 +53,6 @@ def _gather_codes(work: Any, trial: Any, column: Any) -> None:
 
 
 @kernel(inline=True)
-def _list_entries(work: Any, trial: Any, column: Any) -> None:
-    """List as words the codes of a sparse column in the node's rows, each above its position."""
-    columns, words = work.columns, work.words
-    trial.n_listed = n_found = _find_entries(work, column.first_entry, column.n_entries)
-    has_zeros = n_found < work.node.size
-    low, high = (columns.zero_code, columns.zero_code) if has_zeros else (2**31 - 1, 0)
-    for n in range(n_found):
-        word = load_word(columns.codes, column.start + (words[n] >> 32) * column.width)
-        code = word & ((1 << 8 * column.width) - 1)
-        words[n] = code << 32 | (words[n] & POSITION)
-        low, high = min(low, code), max(high, code)
-    trial.low, trial.high = low, high
-
-
-@kernel(inline=True)
 def _write_listed(work: Any, trial: Any) -> None:
     keys, words, at = work.keys, work.words, trial.offset
     for i in range(0, work.node.stride, LANES):
@@ -77,29 +62,6 @@ def _write_listed(work: Any, trial: Any) -> None:
     for i in range(work.node.size, work.node.stride):
         keys[at + i] = keys[at]
     trial.n_listed = 0
-
-
-@kernel(inline=True)
-def _find_entries(work: Any, first: int, n_entries: int) -> int:
-    """List as words the entries of a sparse column in the node's rows, each above its position."""
-    rows, entry_rows, words, size = work.rows, work.columns.entry_rows, work.words, work.node.size
-    n_found, entry, positions = 0, 0, work.positions
-    if n_entries <= _ENTRIES_PER_SEARCH * size:
-        for entry in range(n_entries):
-            row = entry_rows[first + entry]
-            position = min(np.int64(positions[row]), size - 1)
-            words[n_found] = entry << 32 | position
-            n_found += rows[position] == row
-        return n_found
-    for position in range(size):
-        remaining = n_entries - entry
-        while remaining > 1:
-            half = remaining >> 1
-            entry += half * (entry_rows[first + entry + half] <= rows[position])
-            remaining -= half
-        words[n_found] = entry << 32 | position
-        n_found += entry_rows[first + entry] == rows[position]
-    return n_found
 
 
 @kernel(inner=True)
@@ -135,23 +97,38 @@ def _cut_at_random(work: Any, trial: Any) -> None:
     columns, keys, rows, at = work.columns, work.keys, work.rows, trial.offset
     seed, missing_key = child_seed(work.node.seed, 2 + trial.column), trial.missing_key
     low_key, high_key = trial.low, trial.high - (missing_key != NO_KEY)
-    low = high = 0.0
-    for i in range(work.node.size):
-        if keys[at + i] == low_key:
-            low = value_at(columns, trial.column, rows[i], low_key)
-        if keys[at + i] == high_key:
-            high = value_at(columns, trial.column, rows[i], high_key)
+    low, high = _value_of_key(work, trial, low_key), _value_of_key(work, trial, high_key)
     share = random_fraction(seed, as_index(0))
     threshold = low * (1 - share) + high * share
     trial.threshold = threshold = threshold if low <= threshold < high else low
     missing_side = low == high or random_fraction(seed, as_index(1)) < 0.5
-    for i in range(at, at + work.node.stride):
-        if keys[i] == missing_key:
-            keys[i] = missing_side
-        else:
-            keys[i] = value_at(columns, trial.column, rows[i - at], keys[i]) > threshold
+    # Each value that is read narrows the keys in doubt, so only a few are read.
+    for first in range(0, work.node.size, LANES):
+        chunk = load(keys, at + first, LANES)
+        lanes = set_lanes((chunk > low_key) & (chunk < high_key))
+        while lanes:
+            lane, lanes = take_lane(lanes)
+            key = np.int64(keys[at + first + lane])
+            is_left = value_at(columns, trial.column, rows[first + lane], key) <= threshold
+            low_key = max(low_key, key if is_left else 0)
+            high_key = min(high_key, high_key if is_left else key)
+            lanes &= set_lanes((chunk > low_key) & (chunk < high_key))
+    for first in range(at, at + work.node.stride, LANES):
+        chunk = load(keys, first, LANES)
+        sides = where(chunk > low_key, repeat(np.int32(1), LANES), 0)
+        store(keys, first, where(chunk == missing_key, np.int32(missing_side), sides))
     trial.low, trial.high, trial.n_variants = 0, 1, 1
     trial.missing_key = NO_KEY if missing_key == NO_KEY else np.int64(missing_side)
+
+
+@kernel(inline=True)
+def _value_of_key(work: Any, trial: Any, key: int) -> float:
+    for first in range(0, work.node.size, LANES):
+        lanes = set_lanes(load(work.keys, trial.offset + first, LANES) == key)
+        if lanes:
+            lane, _ = take_lane(lanes)
+            return value_at(work.columns, trial.column, work.rows[first + lane], key)
+    return np.nan
 
 
 @kernel(inline=True)

@@ -4,12 +4,14 @@ A batch of (row, tree) pairs takes each step together, without a branch, so that
 overlaps their reads. Many rows go through one tree at a time, and a few through many trees.
 """
 
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from briskit._engines.layout import runs_down_columns
 from briskit._engines.sparse_lines import Lines, lines_of
-from briskit._engines.trees.forest import Forest
+from briskit._engines.trees.forest import NODE, Forest
 from briskit._primitives.references import by_reference
 from briskit._primitives.vectors import Vector, load, repeat, store
 from briskit._primitives.words import all_ones_if
@@ -20,6 +22,7 @@ from briskit._runtime.threads import blocks, run_tasks
 _BATCH = 256
 _STEPS_PER_ROUND = 3
 _BLOCK_VALUES = 1 << 17
+_SPREAD_VALUES = 1 << 16
 _MOST_PAIRS = 1 << 22
 _SECONDS_PER_STEP = 1e-9
 _MASK_BITS = 64
@@ -27,6 +30,7 @@ _MASK_BITS = 64
 _NO_LINES = Lines(
     frozen(np.empty(0, np.int64)), frozen(np.empty(0, np.uint32)), frozen(np.empty(0))
 )
+_NO_PLACES = frozen(np.empty(0, np.uint32))
 _NO_BAGS = frozen(np.empty((0, 0), np.uint8))
 _NO_SUMS, _NO_LEAVES = np.empty(0), np.empty(0, np.int64)
 
@@ -45,14 +49,18 @@ class _Routes(NamedTuple):
     """For each node, its members below 64 as bits."""
     high_members: Array
     """All other members, each below its node's number, sorted."""
+    places: Array
+    """For sparse rows, what the nodes call each column. Those that none tests share the last."""
 
 
 class _Descent(NamedTuple):
     routes: _Routes
     n_rows: int
-    n_columns: int
+    n_held: int
+    row_step: int
+    column_step: int
     values: Array
-    """The rows, flat. If they are sparse, a view of ``spread``."""
+    """So many rows, flat. If they are sparse, a view of ``spread``."""
     lines: Lines
     spread: Array
     """Zeros, into which a few sparse rows at a time are written."""
@@ -82,6 +90,7 @@ class Predictor:
             forest.values.shape[1],
             depth,
             *_index_members(forest),
+            _NO_PLACES,
         )
         self._seconds_per_row = forest.n_trees * (depth + 5) * _SECONDS_PER_STEP
 
@@ -105,16 +114,36 @@ class Predictor:
         _list_paths(self._routes.nodes, self._routes.starts, leaves, passed)
         return passed, starts
 
+    @cached_property
+    def _narrowed(self) -> tuple[_Routes, int]:
+        """Routes that number only the columns which they test, and how many numbers that takes."""
+        nodes = self.forest.nodes.view(np.uint8).copy().view(NODE)
+        is_tested = np.zeros(len(self.forest.is_categorical), bool)
+        is_tested[nodes["column"]] = True
+        n_tested = np.count_nonzero(is_tested)
+        places = frozen(np.where(is_tested, is_tested.cumsum() - 1, n_tested), np.uint32)
+        nodes["column"] = places[nodes["column"]]
+        is_categorical = self._routes.is_categorical
+        if len(is_categorical):
+            is_categorical = frozen(is_categorical[is_tested])
+        changes = {"nodes": frozen(nodes), "is_categorical": is_categorical, "places": places}
+        return self._routes._replace(**changes), int(n_tested) + 1
+
     def _run(self, X: Any, bags: Array, out: Array) -> None:
-        n_rows, n_columns = X.shape
+        n_rows = X.shape[0]
         lines = None if type(X) is np.ndarray else lines_of(X)
+        routes, n_columns = (self._routes, X.shape[1]) if lines is None else self._narrowed
+        by_column = lines is not None or (n_rows > 1 and runs_down_columns(X))
 
         def descend_block(rows: slice) -> None:
-            n_block, flat = rows.stop - rows.start, out[rows].reshape(-1)
+            n_held = n_block = rows.stop - rows.start
+            flat = out[rows].reshape(-1)
             if lines is None:
-                source = frozen(X[rows], np.float64).reshape(-1), _NO_LINES, _NO_SUMS
+                values = frozen(X[rows].T if by_column else X[rows], np.float64)
+                source = values.reshape(-1), _NO_LINES, _NO_SUMS
             else:
-                spread = np.zeros(min(n_block, max(1, 8 * _BLOCK_VALUES // n_columns)) * n_columns)
+                n_held = min(n_block, max(_SPREAD_VALUES // n_columns & -8, 8))
+                spread = np.zeros(n_held * n_columns)
                 starts = lines.starts[rows.start : rows.stop + 1]
                 source = frozen(spread), lines._replace(starts=starts), spread
             block_bags = (
@@ -122,8 +151,8 @@ class Predictor:
             )
             outputs = (flat, _NO_LEAVES) if out.dtype.kind == "f" else (_NO_SUMS, flat)
             batch = np.empty(6 * _BATCH, np.uint32)
-            sizes = n_block, n_columns
-            _descend(_Descent._make([self._routes, *sizes, *source, block_bags, *outputs, batch]))
+            sizes = n_block, n_held, *((1, n_held) if by_column else (n_columns, 1))
+            _descend(_Descent._make([routes, *sizes, *source, block_bags, *outputs, batch]))
 
         seconds = n_rows * self._seconds_per_row
         if n_rows <= 8:
@@ -151,9 +180,8 @@ def _index_members(forest: Forest) -> tuple[Array, Array, Array]:
 def _descend(whole: _Descent) -> None:
     job = by_reference(whole)
     n_trees, is_sparse = len(job.routes.starts) - 1, len(job.lines.starts) > 0
-    n_held = len(job.values) // job.n_columns
-    for first in range(0, job.n_rows, n_held):
-        stop = min(first + n_held, job.n_rows)
+    for first in range(0, job.n_rows, job.n_held):
+        stop = min(first + job.n_held, job.n_rows)
         if is_sparse:
             _spread_rows(job, first, stop, 1.0)
         is_plain = not (len(job.routes.is_categorical) or _has_nan(job, first, stop))
@@ -172,11 +200,11 @@ def _descend(whole: _Descent) -> None:
 
 @kernel(inline=True)
 def _spread_rows(job: Any, first: int, stop: int, keep: float) -> None:
-    lines = job.lines
+    lines, places, spread, step = job.lines, job.routes.places, job.spread, job.column_step
     for row in range(first, stop):
-        at = (row - first) * job.n_columns
-        for entry in range(lines.starts[row], lines.starts[row + 1]):
-            job.spread[at + lines.positions[entry]] = lines.values[entry] if keep else 0
+        for entry in range(np.uint64(lines.starts[row]), np.uint64(lines.starts[row + 1])):
+            at = np.uint64(places[lines.positions[entry]] * step + row - first)
+            spread[at] = lines.values[entry] if keep else 0
 
 
 @kernel(inline=True)
@@ -185,7 +213,7 @@ def _has_nan(job: Any, first: int, stop: int) -> bool:
     if len(job.lines.starts):
         values, start, end = job.lines.values, job.lines.starts[first], job.lines.starts[stop]
     found = False
-    for i in range(start, end):
+    for i in range(np.uint64(start), np.uint64(end)):
         found |= np.isnan(values[i])
     return found
 
@@ -208,22 +236,22 @@ def _set_pair(job: Any, pair: int, tree: int, row: int, first_held: int) -> None
     batch = job.batch
     batch[_ROW + pair], batch[_TREE + pair], batch[_PAIR + pair] = row, tree, pair
     batch[_NODE + pair] = job.routes.starts[tree]
-    batch[_OFFSET + pair] = (row - first_held) * job.n_columns
+    batch[_OFFSET + pair] = (row - first_held) * job.row_step
 
 
 @kernel(inline=True)
 def _walk(job: Any, count: int, is_plain: bool) -> None:
     """Take a few steps at a time, and then drop the pairs that have reached a leaf."""
     batch, nodes, values = job.batch, job.routes.nodes, job.values
-    n_steps = job.routes.first_steps
+    n_steps, step = job.routes.first_steps, job.column_step
     while count:
         for _ in range(n_steps):
             if is_plain:
                 for i in range(count):
                     at = batch[_NODE + i]
                     node = nodes[at]
-                    goes_left = values[np.int64(batch[_OFFSET + i]) + node.column] <= node.threshold
-                    batch[_NODE + i] = _next_node(at, node.skip, goes_left)
+                    value = values[np.uint64(batch[_OFFSET + i] + node.column * step)]
+                    batch[_NODE + i] = _next_node(at, node.skip, value <= node.threshold)
             else:
                 _step_with_care(job, count)
         remaining = 0
@@ -240,11 +268,11 @@ def _step_with_care(job: Any, count: int) -> None:
     """Take one step where there may be missing values or categories."""
     batch, routes, values, nodes = job.batch, job.routes, job.values, job.routes.nodes
     missing_left, masks = routes.missing_left, routes.low_members
-    is_categorical = routes.is_categorical
+    is_categorical, step = routes.is_categorical, job.column_step
     for i in range(count):
         at = batch[_NODE + i]
         node = nodes[at]
-        value = values[np.int64(batch[_OFFSET + i]) + node.column]
+        value = values[np.uint64(batch[_OFFSET + i] + node.column * step)]
         goes_left = (value <= node.threshold) | (np.isnan(value) & missing_left[at])
         if len(is_categorical):
             has_members = is_categorical[node.column] & (node.skip != 0)

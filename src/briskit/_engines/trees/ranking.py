@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskit._engines.layout import runs_down_columns
-from briskit._primitives.words import store_word
+from briskit._primitives.words import load_word, store_word
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
@@ -46,6 +46,9 @@ class RankedColumns(NamedTuple):
     is_sparse: bool
     entry_rows: Array
     zero_code: int
+    row_starts: Array
+    row_entries: Array
+    """A sparse matrix again, by row: each entry's code above its column."""
 
 
 def rank_columns(X: Any, n_categories: Array) -> RankedColumns:
@@ -87,6 +90,8 @@ def _rank_dense(X: Array, n_categories: Array) -> RankedColumns:
         is_sparse=False,
         entry_rows=frozen(np.empty(0, np.uint32)),
         zero_code=0,
+        row_starts=frozen(np.empty(0, np.int64)),
+        row_entries=frozen(np.empty(0, np.int64)),
     )
 
 
@@ -94,22 +99,30 @@ def _rank_sparse(X: Any) -> RankedColumns:
     values = np.append(X.data, 0.0)
     whole, codes = np.zeros(1, COLUMN), np.empty(4 * len(values) + 4, np.uint8)
     _rank_lines(frozen(values[None]), frozen(np.zeros(1, np.int64)), whole, codes)
-    levels = np.unique(values)
+    levels = np.zeros(whole["missing_code"][0] + 1)
+    row_starts = np.zeros(X.shape[0] + 2, np.int64)
+    entry_rows, row_entries = frozen(X.indices, np.uint32), np.empty(X.nnz, np.int64)
     layout = whole.repeat(X.shape[1])
     layout["first_entry"], layout["n_entries"] = X.indptr[:-1], np.diff(X.indptr)
     layout["start"] = layout["first_entry"] * layout["width"]
+    layout, codes = frozen(layout), frozen(codes)
+    zero_code = _list_by_row(
+        layout, codes, frozen(values), entry_rows, levels, row_starts, row_entries
+    )
     return RankedColumns(
         X.shape[0],
-        frozen(layout),
-        frozen(codes),
+        layout,
+        codes,
         is_categorical=frozen(np.zeros(X.shape[1], bool)),
         doubles=frozen(levels),
         singles=frozen(np.empty(0, np.float32)),
         row_step=0,
         column_step=0,
         is_sparse=True,
-        entry_rows=frozen(X.indices, np.uint32),
-        zero_code=int(levels.searchsorted(0.0)),
+        entry_rows=entry_rows,
+        zero_code=zero_code,
+        row_starts=frozen(row_starts),
+        row_entries=frozen(row_entries),
     )
 
 
@@ -230,6 +243,36 @@ def _narrow(ranks: Array, layout: Array, codes: Array) -> None:
         column.width = width
         for i in range(ranks.shape[1]):
             store_word(codes, start + i * width, missing if ranks[line, i] < 0 else ranks[line, i])
+
+
+@kernel
+def _list_by_row(
+    layout: Array,
+    codes: Array,
+    values: Array,
+    entry_rows: Array,
+    levels: Array,
+    row_starts: Array,
+    row_entries: Array,
+) -> int:
+    """Fill in the last three, and return the code of the zero that follows the entries."""
+    for row in entry_rows:
+        row_starts[row + 2] += 1
+    for row in range(2, len(row_starts)):
+        row_starts[row] += row_starts[row - 1]
+    for number in range(len(layout)):
+        column = layout[number]
+        for entry in range(column.first_entry, column.first_entry + column.n_entries):
+            code, following = read_code(codes, layout[0], entry), entry_rows[entry] + 1
+            levels[code], row_entries[row_starts[following]] = values[entry], code << 32 | number
+            row_starts[following] += 1
+    return read_code(codes, layout[0], len(entry_rows))
+
+
+@kernel(inline=True)
+def read_code(codes: Array, column: Any, position: int) -> int:
+    """Return the code at a position in a column."""
+    return load_word(codes, column.start + position * column.width) & ((1 << 8 * column.width) - 1)
 
 
 @kernel(inline=True)

@@ -47,7 +47,7 @@ _MOSTLY = 0.85
 
 
 @kernel(inline=True)
-def prepare_screen(work: Any) -> None:
+def _prepare(work: Any) -> None:
     """Give each row a cell, by class or by sign, and a load: its residual above its weight."""
     node, scales, cells, loads = work.node, work.scales, work.cells, work.loads
     weights, amounts, slots, size = work.weights, work.amounts, work.slots, node.size
@@ -80,6 +80,8 @@ def prepare_screen(work: Any) -> None:
 @kernel(inline=True)
 def screen_trial(work: Any, number: int) -> None:
     """Bound the gains in each of a trial's buckets, and raise the guess at the best gain."""
+    if not work.node.n_buckets:
+        _prepare(work)
     trial = work.trials[number]
     spread = _count_rows(work, number)
     scales, histogram, bounds, node = work.scales, work.histogram, work.bounds, work.node

@@ -2,15 +2,13 @@
 
 from typing import Any
 
-import numpy as np
-
-from briskit._engines.trees.gains import counts_rows
+from briskit._engines.trees.entries import has_no_entries, prepare_entries
+from briskit._engines.trees.gains import choose, counts_rows
 from briskit._engines.trees.keys import load_keys
 from briskit._engines.trees.problem import MEDIANS, SQUARES
 from briskit._engines.trees.screen import (
     MOST_SCREENED_ROWS,
     SPENT,
-    prepare_screen,
     screen_trial,
     take_window,
 )
@@ -19,7 +17,7 @@ from briskit._engines.trees.workspace import BATCH_TRIALS, TIE, TINY_ROWS
 from briskit._primitives.random import child_seed, random_below
 from briskit._runtime.compiler import as_index, kernel
 
-_UNSCREENED = np.inf
+_FEW_LISTED = 8
 _KEPT_STRIDE = 1 << 13
 
 
@@ -29,12 +27,17 @@ def find_split(work: Any) -> None:
     node, cursor, best, targets = work.node, work.cursor, work.best, work.targets
     is_medians = targets.criterion == MEDIANS
     node.n_terms = 1 + (3 if is_medians else node.n_lines) + counts_rows(work)
-    node.is_tiny = node.size <= TINY_ROWS and not is_medians and not len(work.rules.directions)
+    is_sparse = work.columns.is_sparse
+    is_small = node.size <= (TINY_ROWS // 2 if is_sparse else TINY_ROWS)
+    node.is_tiny = is_small and not is_medians and not len(work.rules.directions)
+    node.is_screened = (
+        targets.criterion == SQUARES and targets.n_outputs == 1 and node.size < MOST_SCREENED_ROWS
+    )
     node.n_buckets = 0
     if node.is_tiny:
         list_terms(work)
-    elif targets.criterion == SQUARES and targets.n_outputs == 1 and node.size < MOST_SCREENED_ROWS:
-        prepare_screen(work)
+    if is_sparse:
+        prepare_entries(work)
     cursor.n_drawn = cursor.n_varying = cursor.variant = cursor.n_variants = 0
     best.gain = -1
     # Any column parts two rows perfectly, and no later one can beat a perfect split.
@@ -42,7 +45,9 @@ def find_split(work: Any) -> None:
         n_trials = _load_batch(work, 1 if node.size == 2 else BATCH_TRIALS)
         if node.is_tiny:
             compare_pairs(work, n_trials)
-        else:
+        if cursor.n_candidates:
+            choose(work)
+        if node.n_buckets:
             _refine(work, n_trials)
     order, swaps = work.column_order, work.swaps
     for n in range(cursor.n_drawn - 1, -1, -1):
@@ -60,9 +65,9 @@ def _wants_trial(work: Any) -> bool:
 
 @kernel(inline=True)
 def _load_batch(work: Any, most_trials: int) -> int:
-    """Load and screen the next trials, and return their number."""
+    """Load the next trials, screen or sweep each, and return their number."""
     node, cursor, spans = work.node, work.cursor, work.constant_spans
-    directions = work.rules.directions
+    may_list = as_index(not node.is_tiny and work.targets.criterion != MEDIANS)
     n_trials, work.best.trial = as_index(0), -1
     while n_trials < most_trials and _wants_trial(work):
         if cursor.variant >= cursor.n_variants and not _draw_column(work):
@@ -71,20 +76,29 @@ def _load_batch(work: Any, most_trials: int) -> int:
         trial.column, trial.variant = column, cursor.variant
         trial.order = cursor.n_drawn << 32 | cursor.variant
         trial.offset = _room_for_keys(work, n_trials)
-        load_keys(work, trial, as_index(not node.is_tiny))
+        load_keys(work, trial, may_list)
         cursor.variant, cursor.n_variants = cursor.variant + 1, trial.n_variants
         if trial.n_variants == 0:
             spans[2 * column], spans[2 * column + 1] = node.stamp, node.stamp + node.size
             continue
         cursor.n_varying += 1
-        trial.bound = _UNSCREENED
-        n_trials += 1
-        if node.n_buckets and not (len(directions) and directions[column]):
-            screen_trial(work, n_trials - 1)
+        if _repays_screening(work, trial):
+            screen_trial(work, n_trials)
             trial.bound = min(trial.bound, 2.0)
         elif not node.is_tiny:
-            break
+            trial.bound = SPENT
+            sweep_window(work, n_trials, trial.low, trial.high)
+        n_trials += 1
     return n_trials
+
+
+@kernel(inline=True)
+def _repays_screening(work: Any, trial: Any) -> bool:
+    """A trial of two keys or a few entries has so few cuts that they are as soon rated."""
+    node, directions = work.node, work.rules.directions
+    has_few_cuts = trial.high - trial.low == 1 or 0 < trial.n_listed <= _FEW_LISTED
+    is_monotonic = len(directions) > 0 and directions[trial.column] != 0
+    return node.is_screened and not (node.is_tiny or has_few_cuts or is_monotonic)
 
 
 @kernel(inline=True)
@@ -100,6 +114,8 @@ def _draw_column(work: Any) -> bool:
     cursor.n_drawn, cursor.column, cursor.variant, cursor.n_variants = n + 1, column, 0, 0
     if job.n_shares and n % job.n_shares != job.share:
         cursor.n_varying += 1
+        return False
+    if has_no_entries(work, column):
         return False
     return not (spans[2 * column] <= node.stamp and node.stamp + node.size <= spans[2 * column + 1])
 
@@ -134,11 +150,9 @@ def _refine(work: Any, n_trials: int) -> None:
         trial, floor = trials[number], max(work.best.gain - TIE, 0.0)
         if trial.bound < floor:
             break
-        if trial.bound == _UNSCREENED:
-            low, high, trial.bound = trial.low, trial.high, SPENT
-        else:
-            if trial.bound < scales.guess:  # the guess broke a rule
-                scales.guess = trial.bound * 0.7
-            low, high = take_window(work, number, max(floor, scales.guess))
+        if trial.bound < scales.guess:  # the guess broke a rule
+            scales.guess = trial.bound * 0.7
+        low, high = take_window(work, number, max(floor, scales.guess))
         restore_keys(work, number)
         sweep_window(work, number, low, high)
+        choose(work)

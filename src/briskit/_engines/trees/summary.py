@@ -54,10 +54,6 @@ def _gather_rows(work: Any, start: int, first_weight: int) -> None:
     store(rows, node.size, repeat(tree_rows[start], LANES))
     store(weights, node.size, repeat(0.0, LANES))
     node.weight, node.least_weight = total, least
-    if work.columns.is_sparse:
-        positions = work.positions
-        for i in range(node.size):
-            positions[rows[i]] = i
 
 
 @kernel(inner=True)

@@ -22,7 +22,7 @@ from briskit._primitives.vectors import (
     take_lane,
     where,
 )
-from briskit._runtime.compiler import as_index, kernel
+from briskit._runtime.compiler import kernel
 
 _FLUSH_CANDIDATES = 256
 
@@ -54,7 +54,7 @@ def _output_of(work: Any, slot: int) -> int:
 
 @kernel(inline=True)
 def compare_pairs(work: Any, n_trials: int) -> None:
-    """Rate a cut at every row of a tiny node, by adding up the rows whose key is not above its."""
+    """List a cut at every row of a tiny node, by adding up the rows whose key is not above its."""
     size, terms, table, table_keys = work.node.size, work.terms, work.table, work.table_keys
     per_trial = (size + WIDE_LANES - 1) & -WIDE_LANES
     for number in range(n_trials):
@@ -62,6 +62,7 @@ def compare_pairs(work: Any, n_trials: int) -> None:
         for at in range(0, size, WIDE_LANES):
             keys = load(work.keys, offset + at, WIDE_LANES)
             store(table_keys, number * per_trial + at, convert(keys, np.float64))
+            store(work.table_trials, number * per_trial + at, repeat(np.int32(number), keys))
     for term in range(0, work.node.n_terms, 2):
         first, second = term * TINY_ROWS, (term + 1) * TINY_ROWS
         for number in range(n_trials):
@@ -76,32 +77,68 @@ def compare_pairs(work: Any, n_trials: int) -> None:
                     seconds = seconds + where(is_left, repeat(terms[second + i], cuts), 0)
                 store(table, term * TABLE_WIDTH + at, firsts)
                 store(table, (term + 1) * TABLE_WIDTH + at, seconds)
-    choose(work, n_trials * per_trial, as_index(0), per_trial)
+    work.cursor.n_candidates = n_trials * per_trial
 
 
-@kernel(inline=True)
+@kernel(inner=True)
 def sweep_window(work: Any, number: int, low: int, high: int) -> None:
-    """Rate the cuts of a trial from one key to another, sorting only the rows between them."""
-    trial = work.trials[number]
+    """List the cuts of a trial from one key to another, sorting only the rows between them.
+
+    A trial whose keys are only listed is swept whole, with its other rows as one.
+    """
+    trial, cursor, words, size = work.trials[number], work.cursor, work.words, work.node.size
     is_medians = work.targets.criterion == MEDIANS
-    low -= is_medians  # which needs every row in order
-    count, n_left = collect(work, trial.offset, low, high)
-    weight = _sum_left(work, trial.offset, low)
-    at = sort_words(work, count, high - low)
+    if trial.n_listed:
+        count, n_left, weight = _add_common_word(work, trial), 0, 0.0
+    else:
+        # Medians need every row in order. Otherwise, the highest key's are never on the left.
+        low, high = (low - 1, high) if is_medians else (low, min(high, trial.high - 1))
+        count, n_left = collect(work, trial.offset, low, high)
+        weight = _sum_left(work, trial.offset, low)
+    at = sort_words(work, count, high - low) if count > 1 else 0
     if is_medians:
         rate_median_splits(work, at)
-    words, key, n_listed = work.words, low, as_index(0)
+    key = low
     words[at + count] = (high + 1 - low) << 32
     for i in range(at, at + count + 1):
         following, position = low + (words[i] >> 32), words[i] & POSITION
         if following != key and key < trial.high and n_left:
-            _list_candidate(work, n_listed, key, weight, n_left)
-            n_listed += 1
-        if n_listed == _FLUSH_CANDIDATES or i == at + count:
-            choose(work, n_listed, number, as_index(TABLE_WIDTH))
-            n_listed = 0
-        key, weight, n_left = following, weight + work.weights[position], n_left + 1
-        _add_row(work, position)
+            _list_candidate(work, number, key, weight, n_left)
+            if cursor.n_candidates == _FLUSH_CANDIDATES:
+                choose(work)
+        key = following
+        if position == size:
+            weight, n_left = _sum_all_but(work, i + 1, at + count), size - (at + count - i - 1)
+        else:
+            weight, n_left = weight + work.weights[position], n_left + 1
+            _add_row(work, position, np.float64(1))
+    if len(work.rules.directions):
+        choose(work)
+
+
+@kernel(inline=True)
+def _add_common_word(work: Any, trial: Any) -> int:
+    """Let a word past the node's last row stand for the zeros. Return the number of words."""
+    words, count = work.words, trial.n_listed + 1
+    words[count - 1] = work.columns.zero_code << 32 | work.node.size
+    for n in range(count):
+        words[n] -= trial.low << 32
+    for line in range(work.node.n_lines):
+        work.sums[work.line_slots[line]] = 0
+    return count
+
+
+@kernel(inline=True)
+def _sum_all_but(work: Any, first: int, stop: int) -> float:
+    """Put in ``sums`` the lines' sums without the rows of some words, and return their weight."""
+    for line in range(work.node.n_lines):
+        work.sums[work.line_slots[line]] = work.totals[line]
+    weight = work.node.weight
+    for i in range(first, stop):
+        position = work.words[i] & POSITION
+        weight -= work.weights[position]
+        _add_row(work, position, np.float64(-1))
+    return weight
 
 
 @kernel(inline=True)
@@ -143,21 +180,22 @@ def _sum_left(work: Any, offset: int, cut: int) -> float:
 
 
 @kernel(inline=True)
-def _add_row(work: Any, position: int) -> None:
+def _add_row(work: Any, position: int, sign: float) -> None:
     node, sums, output = work.node, work.sums, 0
     while output < work.targets.n_outputs:
         at = output * node.stride + position
         if node.by_class:
-            sums[work.slots[at]] += work.weights[position]
+            sums[work.slots[at]] += sign * work.weights[position]
         else:
-            sums[output] += work.amounts[at]
+            sums[output] += sign * work.amounts[at]
         output += 1
 
 
 @kernel(inline=True)
-def _list_candidate(work: Any, place: int, key: int, weight: float, n_left: int) -> None:
-    node, table = work.node, work.table
-    work.table_keys[place], table[place] = key, weight
+def _list_candidate(work: Any, number: int, key: int, weight: float, n_left: int) -> None:
+    node, table, place = work.node, work.table, work.cursor.n_candidates
+    work.table_keys[place], work.table_trials[place], table[place] = key, number, weight
+    work.cursor.n_candidates += 1
     if work.targets.criterion == MEDIANS:
         medians, length = work.median_table, node.stride + 2
         for row in range(3):

@@ -50,13 +50,17 @@ ROOT = _record("start stop is_unweighted", "unit total_weight")
 # The node in hand. Its targets are ``n_lines`` lines: one for each class that is present or else,
 # with two classes or none, lines of ``amounts``. ``factor`` turns a gain into a share of ``loss``.
 SUMMARY = _record(
-    "size stride stamp seed by_class n_lines n_terms n_buckets is_tiny is_unweighted",
+    "size stride stamp seed by_class n_lines n_terms n_buckets is_tiny is_screened "
+    "is_chained is_unweighted",
     "total_weight weight least_weight loss factor offset highest lowest spread lower upper",
 )
 # The scales of the screen's whole numbers for the node in hand.
 SCALES = _record("total has_cell_loads", "slack least per_rise per_fall per_most unit guess")
 # Progress through the node's columns.
-CURSOR = _record("n_drawn n_varying column variant n_variants overflow n_categories")
+CURSOR = _record(
+    "n_drawn n_varying column variant n_variants overflow n_categories n_candidates first_link "
+    "n_links"
+)
 # What the driver asks of a call, and what it is told. See ``grow``.
 JOB = _record(
     "n_pending n_nodes n_members n_grown n_waiting n_leaves budget widest aside_low aside_high "
@@ -107,6 +111,10 @@ class Work(NamedTuple):
     rows: Array
     positions: Array
     """Where each row of X is among ``rows``, if X is sparse."""
+    chain_heads: Array
+    """For each sparse column, its first link. Links are counted on from node to node."""
+    chain_links: Array
+    """For each of the node's entries, a word as ``keys`` lists it, and the next in its column."""
     weights: Array
     amounts: Array
     slots: Array
@@ -129,6 +137,7 @@ class Work(NamedTuple):
     terms: Array
     table: Array
     table_keys: Array
+    table_trials: Array
     gains: Array
     pivots: Array
     category_sums: Array
@@ -173,6 +182,8 @@ def new_work(columns: RankedColumns, targets: Targets, rules: Rules, sample: Sam
         constant_spans=np.zeros(2 * n_columns, np.int64),
         rows=np.empty(n_rows, np.uint32),
         positions=np.zeros(columns.n_rows * columns.is_sparse, np.uint32),
+        chain_heads=np.zeros(n_columns * columns.is_sparse, np.int64),
+        chain_links=np.empty(2 * len(columns.entry_rows), np.int64),
         weights=np.empty(n_rows),
         amounts=np.empty(n_rows * (1 if targets.is_classification else n_outputs)),
         slots=np.empty(n_rows * n_outputs * targets.is_classification, np.int32),
@@ -194,6 +205,7 @@ def new_work(columns: RankedColumns, targets: Targets, rules: Rules, sample: Sam
         terms=np.zeros((n_slots + 3) * TINY_ROWS),
         table=aligned_empty(((n_slots + 5) * TABLE_WIDTH,), np.float64),
         table_keys=aligned_empty((TABLE_WIDTH,), np.float64),
+        table_trials=np.empty(TABLE_WIDTH, np.int32),
         gains=aligned_empty((TABLE_WIDTH,), np.float64),
         pivots=np.zeros(TABLE_WIDTH),
         category_sums=np.zeros(2 * n_categories),
