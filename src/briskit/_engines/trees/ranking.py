@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskit._engines.layout import runs_down_columns
+from briskit._primitives.vectors import count_lanes, largest_lane, load, set_lanes, smallest_lane
 from briskit._primitives.words import load_word, store_word
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
@@ -24,6 +25,7 @@ _BLOCK_VALUES = 1 << 17
 _SECONDS_PER_VALUE = 15e-9
 _DENSE_ENOUGH = 1 / 24
 _SHIFTS_PER_VALUE = 8
+_LANES = 8
 _SIGN = np.uint64(1 << 63)
 
 
@@ -176,12 +178,16 @@ def _count_whole_numbers(values: Array, ranks: Array, tables: Array, n_levels: A
 @kernel(inline=True)
 def _span_of_whole_numbers(values: Array) -> tuple[float, int]:
     """Return the lowest value and the span, which is 0 if it is long or a value is not whole."""
-    low = high = values[0]
-    for i in range(len(values)):
-        low, high = min(low, values[i]), max(high, values[i])
-        if not (values[i] == np.floor(values[i]) and high - low < len(values)):
-            return low, 0
-    return low, int(high - low) + 1
+    if len(values) < _LANES:
+        return 0.0, 0
+    lows = highs = load(values, 0, _LANES)
+    for first in range(0, len(values), _LANES):
+        chunk = load(values, min(first, len(values) - _LANES), _LANES)
+        if count_lanes(set_lanes(round(chunk) == chunk)) < _LANES:
+            return 0.0, 0
+        lows, highs = min(lows, chunk), max(highs, chunk)
+    low, high = smallest_lane(lows), largest_lane(highs)
+    return low, int(high - low) + 1 if high - low < len(values) else 0
 
 
 @kernel(inline=True)

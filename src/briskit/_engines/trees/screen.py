@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from briskit._engines.trees.gains import least_side_weight
-from briskit._engines.trees.sorting import POSITION, sort_words
+from briskit._engines.trees.sorting import POSITION
 from briskit._engines.trees.sweep import collect
 from briskit._engines.trees.workspace import LANES, MOST_BUCKETS
 from briskit._primitives.vectors import (
@@ -44,6 +44,7 @@ _POINT = 20
 """The fraction bits of a trial's scale, which is in buckets for each key."""
 _SPREAD_ROWS = 128
 _MOSTLY = 0.85
+_NO_BUCKET = 2 * MOST_BUCKETS
 
 
 @kernel(inline=True)
@@ -95,10 +96,13 @@ def screen_trial(work: Any, number: int) -> None:
         weight_through = weight_before + running_sum(inside)
         weight_before = repeat_last_lane(weight_through)
         through, after = _floats(weight_through), _floats(scales.total - weight_through)
-        before = _floats(weight_through - inside)
+        bucket = convert(lane_numbers(LANES), np.int32) + at
+        # A bucket of one key has no cut inside it, so none of its rows can come before another.
+        loose = where(bucket == trial.common_bucket, 0, inside)
+        before = _floats(weight_through - loose)
         if node.by_class:
             bound, squares = _bound_classes(
-                work, at, trial.is_exact, inside, (before, through, after)
+                work, at, trial.is_exact, loose, (before, through, after)
             )
         else:
             store(histogram, at, repeat(0, LANES))
@@ -106,7 +110,7 @@ def screen_trial(work: Any, number: int) -> None:
             rise, fall = convert(rises >> 32, np.int32), convert(falls >> 32, np.int32)
             excess_through = excess_before + running_sum(rise - fall)
             excess_before, excess = repeat_last_lane(excess_through), _floats(excess_through)
-            moves = _floats(rise), _floats(fall)
+            moves = _floats(where(loose > 0, rise, 0)), _floats(where(loose > 0, fall, 0))
             costs = moves[0] * scales.per_rise, moves[1] * scales.per_fall
             per_most = min(scales.per_rise, scales.per_fall)
             squares = excess * excess
@@ -114,9 +118,7 @@ def screen_trial(work: Any, number: int) -> None:
                 bound = _corner(scales, abs(excess), min(through, after), per_most)
             else:
                 bound = _corners(scales, excess, moves, costs, (before, after), per_most)
-        is_cut = ((convert(lane_numbers(LANES), np.int32) & spread) == spread) & (
-            (inside + spread) > 0
-        )
+        is_cut = ((bucket & spread) == spread) & ((inside + spread) > 0)
         bound = where(is_cut, bound * scales.unit, SPENT)
         store(bounds, number * MOST_BUCKETS + at, bound)
         top = max(bound, top)
@@ -135,28 +137,25 @@ def _floats(vector: Vector) -> Vector:
 def _count_rows(work: Any, number: int) -> int:
     """Fill the histogram, by the route that suits the keys, and return their spread."""
     trial = work.trials[number]
-    common, n_others = _list_uncommon(work, trial)
-    span = trial.high - trial.low + 1
-    # Ranks give the common key a bucket of its own. In a shared one, its rows loosen the bound.
-    trial.is_ranked = 0 < n_others < work.node.n_buckets and span > LANES
-    if trial.is_ranked:
-        common, span = _rank_listed(work, number, common, n_others)
-    spread = _lay_out_buckets(work, trial, span, n_others)
+    trial.common, n_others = _list_uncommon(work, trial)
+    spread = _lay_out_buckets(work, trial, n_others)
     if n_others:
-        _fill_around(work, trial, common, n_others)
+        _fill_around(work, trial, n_others)
     else:
         _fill_histogram(work, trial, spread)
     return spread
 
 
 @kernel(inline=True)
-def _lay_out_buckets(work: Any, trial: Any, span: int, n_listed: int) -> int:
+def _lay_out_buckets(work: Any, trial: Any, n_listed: int) -> int:
     """Set how keys map to buckets. Return 3 if each key has four, and else 0.
 
     With few keys, dealing the rows among four buckets lets additions to one key overlap.
     """
-    n_buckets = work.node.n_buckets
-    trial.is_exact = span <= n_buckets
+    n_buckets, span = work.node.n_buckets, trial.high - trial.low + 1
+    if n_listed:
+        n_buckets = min(n_buckets, (n_listed + LANES) & -LANES)
+    trial.is_exact, trial.common_bucket = span <= n_buckets, _NO_BUCKET
     if trial.is_exact:
         copies = (
             4 if 4 * span <= n_buckets and work.node.size >= _SPREAD_ROWS and not n_listed else 1
@@ -165,7 +164,10 @@ def _lay_out_buckets(work: Any, trial: Any, span: int, n_listed: int) -> int:
         trial.n_buckets = (span * copies + LANES - 1) & -LANES
         return copies - 1
     trial.shift, trial.n_buckets = max(0, bit_length(span - 1) - _POINT), n_buckets
-    trial.scale = int((n_buckets << _POINT) / (((span - 1) >> trial.shift) + 1))
+    n_plain = n_buckets - 2 * (n_listed > 0)  # the common key cuts its bucket in three
+    trial.scale = int((n_plain << _POINT) / (((span - 1) >> trial.shift) + 1))
+    if n_listed:
+        trial.common_bucket = ((trial.common >> trial.shift) * trial.scale >> _POINT) + 1
     return 0
 
 
@@ -200,32 +202,12 @@ def _list_uncommon(work: Any, trial: Any) -> tuple[int, int]:
 
 
 @kernel(inline=True)
-def _rank_listed(work: Any, number: int, common: int, n_listed: int) -> tuple[int, int]:
-    """Turn the listed keys into ranks. Return the common key's rank, and the number of ranks."""
-    trial, words, keys, first = (
-        work.trials[number],
-        work.words,
-        work.bucket_keys,
-        number * MOST_BUCKETS,
-    )
-    at = sort_words(work, n_listed, trial.high - trial.low)
-    n_others, home, previous = 0, 0, -1
-    for n in range(n_listed):
-        key = words[at + n] >> 32
-        n_others += key != previous and key != common
-        home = n_others if key < common else home
-        rank, previous = n_others - (key < common), key
-        words[n], keys[first + rank] = rank << 32 | (words[at + n] & POSITION), trial.low + key
-    keys[first + home] = trial.low + common
-    return home, n_others + 1
-
-
-@kernel(inline=True)
-def _fill_around(work: Any, trial: Any, common: int, n_others: int) -> None:
+def _fill_around(work: Any, trial: Any, n_others: int) -> None:
     """Put the node's whole load in the common key's bucket, and move the listed rows out of it."""
     node, words, histogram, cell_loads = work.node, work.words, work.histogram, work.cell_loads
     cells, loads, shift, scale = work.cells, work.loads, trial.shift, trial.scale
-    home = (common >> shift) * scale >> _POINT
+    common, is_cut = trial.common, not trial.is_exact
+    home = trial.common_bucket if is_cut else common
     for line in range(node.n_lines if node.by_class else 2):
         cell = (work.line_slots[line] if node.by_class else line) * node.n_buckets
         if not work.scales.has_cell_loads:
@@ -233,9 +215,10 @@ def _fill_around(work: Any, trial: Any, common: int, n_others: int) -> None:
         histogram[cell + home] = cell_loads[line]
     work.scales.has_cell_loads = True
     for n in range(n_others):
-        i, bucket = words[n] & POSITION, (words[n] >> 32 >> shift) * scale >> _POINT
-        histogram[cells[i] + bucket] += loads[i]
-        histogram[cells[i] + home] -= loads[i]
+        i, key = words[n] & POSITION, words[n] >> 32
+        bucket = ((key >> shift) * scale >> _POINT) + is_cut * ((key >= common) + (key > common))
+        histogram[np.uint64(cells[i] + bucket)] += loads[i]
+        histogram[np.uint64(cells[i] + home)] -= loads[i]
 
 
 @kernel(inline=True)
@@ -257,7 +240,7 @@ def _weigh_classes(work: Any, at: int) -> Vector:
 
 @kernel(inline=True)
 def _bound_classes(
-    work: Any, at: int, is_exact: int, inside: Vector, weights: tuple[Vector, Vector, Vector]
+    work: Any, at: int, is_exact: int, loose: Vector, weights: tuple[Vector, Vector, Vector]
 ) -> tuple[Vector, Vector]:
     """Return the buckets' bounds, and the sums of squared excesses at their ends."""
     (before, through, after), scales = weights, work.scales
@@ -273,7 +256,8 @@ def _bound_classes(
         if is_exact:
             bound = bound + _corner(scales, abs(excess), min(through, after), 1.0)
         else:
-            costs = _floats(own), _floats(inside - own)
+            own = min(own, loose)
+            costs = _floats(own), _floats(loose - own)
             moves = costs[0] * (1 - share), costs[1] * share
             bound = bound + _corners(scales, excess, moves, costs, (before, after), 1.0)
     return bound, squares
@@ -323,10 +307,11 @@ def take_window(work: Any, number: int, cutoff: float) -> tuple[int, int]:
         top = max(bound, top)
     trial.bound = largest_lane(top)
     high = min(_first_key(trial, last + 1) - 1, trial.high)
-    high = work.bucket_keys[start + last] if trial.is_ranked else high
     return high if trial.is_exact else _first_key(trial, first), high
 
 
 @kernel(inline=True)
 def _first_key(trial: Any, bucket: int) -> int:
-    return trial.low + (math.ceil((bucket << _POINT) / trial.scale) << trial.shift)
+    past = bucket - trial.common_bucket
+    plain = math.ceil(((bucket - 2 * (past >= 0)) << _POINT) / trial.scale) << trial.shift
+    return trial.low + (plain if past < 0 else max(plain, trial.common + (past > 0)))

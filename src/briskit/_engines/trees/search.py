@@ -18,6 +18,7 @@ from briskit._primitives.random import child_seed, random_below
 from briskit._runtime.compiler import as_index, kernel
 
 _FEW_LISTED = 8
+_ROWS_PER_LISTED = 24  # passing over so many rows costs as much as sorting one
 _KEPT_STRIDE = 1 << 13
 
 
@@ -28,7 +29,8 @@ def find_split(work: Any) -> None:
     is_medians = targets.criterion == MEDIANS
     node.n_terms = 1 + (3 if is_medians else node.n_lines) + counts_rows(work)
     is_sparse = work.columns.is_sparse
-    is_small = node.size <= (TINY_ROWS // 2 if is_sparse else TINY_ROWS)
+    # Pairs of rows repay their cost sooner where most rows can be cut at.
+    is_small = node.size <= (TINY_ROWS // 2 if is_sparse or work.rules.is_random else TINY_ROWS)
     node.is_tiny = is_small and not is_medians and not len(work.rules.directions)
     node.is_screened = (
         targets.criterion == SQUARES and targets.n_outputs == 1 and node.size < MOST_SCREENED_ROWS
@@ -152,7 +154,11 @@ def _refine(work: Any, n_trials: int) -> None:
             break
         if trial.bound < scales.guess:  # the guess broke a rule
             scales.guess = trial.bound * 0.7
-        low, high = take_window(work, number, max(floor, scales.guess))
-        restore_keys(work, number)
+        if 0 < trial.n_listed * _ROWS_PER_LISTED < work.node.size:
+            load_keys(work, trial, as_index(True))
+            low, high, trial.bound = trial.low, trial.high, SPENT
+        else:
+            low, high = take_window(work, number, max(floor, scales.guess))
+            restore_keys(work, number)
         sweep_window(work, number, low, high)
         choose(work)

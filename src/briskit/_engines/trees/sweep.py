@@ -88,8 +88,11 @@ def sweep_window(work: Any, number: int, low: int, high: int) -> None:
     """
     trial, cursor, words, size = work.trials[number], work.cursor, work.words, work.node.size
     is_medians = work.targets.criterion == MEDIANS
+    n_left = n_through_zero = 0
+    weight = weight_through_zero = 0.0
     if trial.n_listed:
-        count, n_left, weight = _add_common_word(work, trial), 0, 0.0
+        n_through_zero, weight_through_zero = _sum_through_zero(work, trial.n_listed)
+        count = _keep_lower_words(work, trial)
     else:
         # Medians need every row in order. Otherwise, the highest key's are never on the left.
         low, high = (low - 1, high) if is_medians else (low, min(high, trial.high - 1))
@@ -108,37 +111,47 @@ def sweep_window(work: Any, number: int, low: int, high: int) -> None:
                 choose(work)
         key = following
         if position == size:
-            weight, n_left = _sum_all_but(work, i + 1, at + count), size - (at + count - i - 1)
+            weight, n_left = weight_through_zero, n_through_zero
+            for line in range(work.node.n_lines):
+                slot = work.line_slots[line]
+                work.sums[slot] = work.sums[work.targets.n_slots + slot]
         else:
             weight, n_left = weight + work.weights[position], n_left + 1
-            _add_row(work, position, np.float64(1))
+            _add_row(work, position)
     if len(work.rules.directions):
         choose(work)
 
 
 @kernel(inline=True)
-def _add_common_word(work: Any, trial: Any) -> int:
-    """Let a word past the node's last row stand for the zeros. Return the number of words."""
-    words, count = work.words, trial.n_listed + 1
-    words[count - 1] = work.columns.zero_code << 32 | work.node.size
-    for n in range(count):
-        words[n] -= trial.low << 32
-    for line in range(work.node.n_lines):
-        work.sums[work.line_slots[line]] = 0
-    return count
+def _sum_through_zero(work: Any, n_listed: int) -> tuple[int, float]:
+    """Return the number and weight of the rows up to 0, whose sums go after the cleared ``sums``."""
+    node, words, sums, n_slots = work.node, work.words, work.sums, work.targets.n_slots
+    for line in range(node.n_lines):
+        slot = work.line_slots[line]
+        sums[slot], sums[n_slots + slot] = 0, work.totals[line]
+    first_above, n_rows, weight = (work.columns.zero_code + 1) << 32, 0, 0.0
+    for output in range(work.targets.n_outputs):
+        first, n_rows, weight, total = output * node.stride, node.size, node.weight, 0.0
+        for n in range(n_listed):
+            position, is_above = words[n] & POSITION, words[n] >= first_above
+            n_rows, weight = n_rows - is_above, weight - work.weights[position] * is_above
+            if node.by_class:
+                sums[n_slots + work.slots[first + position]] -= work.weights[position] * is_above
+            else:
+                total += work.amounts[first + position] * is_above
+        sums[n_slots + output] -= total
+    return n_rows, weight
 
 
 @kernel(inline=True)
-def _sum_all_but(work: Any, first: int, stop: int) -> float:
-    """Put in ``sums`` the lines' sums without the rows of some words, and return their weight."""
-    for line in range(work.node.n_lines):
-        work.sums[work.line_slots[line]] = work.totals[line]
-    weight = work.node.weight
-    for i in range(first, stop):
-        position = work.words[i] & POSITION
-        weight -= work.weights[position]
-        _add_row(work, position, np.float64(-1))
-    return weight
+def _keep_lower_words(work: Any, trial: Any) -> int:
+    """Drop the highest key's words, and add one past the last row for the zeros. Count them."""
+    words, count = work.words, 0
+    for n in range(trial.n_listed):
+        words[np.uint64(count)] = word = words[n] - (trial.low << 32)
+        count += word >> 32 < trial.high - trial.low
+    words[count] = (work.columns.zero_code - trial.low) << 32 | work.node.size
+    return count + 1
 
 
 @kernel(inline=True)
@@ -180,14 +193,14 @@ def _sum_left(work: Any, offset: int, cut: int) -> float:
 
 
 @kernel(inline=True)
-def _add_row(work: Any, position: int, sign: float) -> None:
+def _add_row(work: Any, position: int) -> None:
     node, sums, output = work.node, work.sums, 0
     while output < work.targets.n_outputs:
         at = output * node.stride + position
         if node.by_class:
-            sums[work.slots[at]] += sign * work.weights[position]
+            sums[work.slots[at]] += work.weights[position]
         else:
-            sums[output] += sign * work.amounts[at]
+            sums[output] += work.amounts[at]
         output += 1
 
 

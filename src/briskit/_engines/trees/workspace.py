@@ -40,9 +40,10 @@ PENDING = _record("tree start stop depth seed", "lower upper")
 CHOICE = _record("column variant order key trial", "gain pivot")
 # One way to order a node's rows by one column, as keys from ``low`` to ``high``. With ``n_listed``,
 # the keys are yet to be written: so many are listed as words, and the others are the zero's code.
+# A ``common`` key, which most rows have, gets a bucket of its own in the screen.
 TRIAL = _record(
     "column variant n_variants order offset low high missing_key scale shift n_buckets is_exact "
-    "n_listed is_ranked",
+    "n_listed common common_bucket",
     "threshold bound",
 )
 # A tree's stretch of the rows, and the unit and sum of its weights.
@@ -130,8 +131,6 @@ class Work(NamedTuple):
     cell_loads: Array
     carries: Array
     bounds: Array
-    bucket_keys: Array
-    """For a trial that ``is_ranked``, the one key of each bucket."""
     words: Array
     digit_counts: Array
     terms: Array
@@ -199,7 +198,6 @@ def new_work(columns: RankedColumns, targets: Targets, rules: Rules, sample: Sam
         cell_loads=np.empty(max(2, n_slots), np.int64),
         carries=np.empty(n_slots, np.int32),
         bounds=np.empty(BATCH_TRIALS * MOST_BUCKETS, np.float32),
-        bucket_keys=np.empty(BATCH_TRIALS * MOST_BUCKETS, np.int32),
         words=np.empty(2 * n_rows, np.int64),
         digit_counts=np.empty(1 << RADIX_BITS, np.int32),
         terms=np.zeros((n_slots + 3) * TINY_ROWS),
