@@ -93,3 +93,13 @@ def test_damaged_state_is_refused(damage):
     state = PolynomialFeatures().fit(np.eye(3)).__getstate__()
     with pytest.raises(ValueError, match="damaged"):
         PolynomialFeatures().__setstate__(state | damage)
+
+
+@pytest.mark.parametrize("form", [np.array, sparse.csr_array])
+@pytest.mark.parametrize("n_rows", [1, 20_000])
+@pytest.mark.parametrize(("dtype", "large"), [(np.float32, 1e19), (np.float64, 1e154)])
+def test_products_that_overflow_are_refused(form, n_rows, dtype, large):
+    X = np.tile(np.array([-large, 2], dtype), (n_rows, 1))
+    assert PolynomialFeatures().fit_transform(form(X)).max() == X[0, 0] * X[0, 0]
+    with pytest.raises(ValueError, match=f"too large for {np.dtype(dtype)}"):
+        PolynomialFeatures().fit_transform(form(2 * X))

@@ -167,3 +167,10 @@ def test_chain_deeper_than_pythons_stack():
     assert ours.export_text(model, max_depth=None).count("class") == 1500
     assert ours.export_rules(model).count("\n") == 1500
     assert ours.export_graphviz(model).count("->") == 2998
+
+
+def test_spare_names_are_dropped_with_a_warning():
+    model = ours.DecisionTreeClassifier().fit([[0], [1]], [0, 1])
+    with pytest.warns(UserWarning, match="The first 1 are used"):
+        drawn = ours.plot_tree(model, feature_names=["age", "target"], ax=new_axes())
+    assert drawn[0].get_text().startswith("age <= 0.5")

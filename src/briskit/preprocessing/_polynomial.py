@@ -1,5 +1,6 @@
 """Powers and products of features."""
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from itertools import combinations, combinations_with_replacement
@@ -11,6 +12,7 @@ from sklearn.base import OneToOneFeatureMixin
 
 from briskit._contract.inputs import Accept, sparse_output
 from briskit._contract.params import BOOLEAN, Rule, integer, one_of
+from briskit._engines.finite import all_finite
 from briskit._engines.layout import float_type
 from briskit._engines.monomials import Terms, choose_terms, count_entries, expand, expand_sparse
 from briskit._runtime.arrays import Array
@@ -28,6 +30,7 @@ _DEGREE_PAIR = Rule(
         and value[0] <= value[1]
     ),
 )
+_FEW_PRODUCTS = 1 << 15
 _CURE = "Lower the degree, set interaction_only=True, or use fewer columns."
 
 
@@ -200,11 +203,26 @@ class PolynomialFeatures(_Transformer):
         if values.shape[1] != terms.n_columns:
             raise ValueError("n_features_in_ was changed after fitting. Fit again.")
         if type(values) is not np.ndarray:
-            return self._expand_sparse(values)
+            result = self._expand_sparse(values)
+            self._refuse_overflow(values.data, result.data)
+            return result
         # Besides the output, there are two indices and a scratch value for each term and prefix.
         n_bytes = len(values) * terms.size * float_type(values).itemsize + 24 * terms.full_size
         require_memory(n_bytes, "The table of polynomial features", _CURE)
-        return expand(values, terms, self.order == "F")
+        result = expand(values, terms, self.order == "F")
+        self._refuse_overflow(values, result)
+        return result
+
+    def _refuse_overflow(self, values: Array, products: Array) -> None:
+        if products.size > _FEW_PRODUCTS:  # the values are fewer, and mostly settle it
+            largest = max(float(values.max(initial=1)), -float(values.min(initial=0)))
+            if math.log2(largest) * self._terms.degrees.stop < np.finfo(products.dtype).maxexp:
+                return
+        if not all_finite(products):
+            raise ValueError(
+                f"Some products of the columns of X are too large for {products.dtype}. Scale the "
+                "columns first, for example with StandardScaler, or lower the degree."
+            )
 
     def _expand_sparse(self, values: Any) -> Any:
         rows = values.tocsr()

@@ -79,7 +79,7 @@ class ID3Classifier(_MultiwayClassifier):
         if not (isinstance(self.categorical_features, str) and self.categorical_features == "auto"):
             return []
         numeric = (n for n in range(table.shape[1]) if n not in self.categories_)
-        return [n for n in numeric if _holds_codes(table[weights > 0, n])]
+        return [n for n in numeric if _holds_codes(table[:, n][weights > 0])]
 
 
 def _holds_codes(column: Array) -> bool:

@@ -123,10 +123,10 @@ class _MultiwayClassifier(Classifier, Estimator):
             table, self.categories_ = self._learn_table(X, [*self.categories_, *coded])
         unit = min(1.0, weights.sum() / np.count_nonzero(weights))
         limits = limit(self.max_depth), float(self.min_samples_leaf), self.min_gain
-        is_categorical = count_categories(self.categories_, table.shape[1]) > 0
+        n_categories = count_categories(self.categories_, table.shape[1])
         settings = Settings(self._by_ratio, *limits)
         tree = grow_multiway(
-            table, is_categorical, labels, self.n_classes_, weights / unit, settings
+            table, n_categories, labels, self.n_classes_, weights / unit, settings
         )
         tree = self._prune(tree)
         self._hold(tree._replace(counts=tree.counts * unit))

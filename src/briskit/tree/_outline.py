@@ -8,6 +8,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
+from briskit._contract.notices import warn
 from briskit._contract.params import NONE, InvalidParameterError, Rule, integer
 from briskit._runtime.arrays import Array
 from briskit.tree._multiway import MultiwayTree
@@ -134,7 +135,11 @@ class Outline:
 
 
 def check_names(parameter: str, given: Any, count: int) -> list[str]:
-    """Return the names as strings, if there are as many as there should be."""
-    if len(names := list(map(str, given))) != count:
-        raise InvalidParameterError(f"{parameter} must contain {count} elements, got {len(names)}.")
-    return names
+    """Return the names as strings, if there are enough."""
+    names = list(map(str, given))
+    problem = f"{parameter} must contain {count} elements, got {len(names)}."
+    if len(names) < count:
+        raise InvalidParameterError(problem)
+    if len(names) > count:  # such as all of a table's columns, with the target last
+        warn(f"{problem} The first {count} are used; check that they are the right ones.")
+    return names[:count]

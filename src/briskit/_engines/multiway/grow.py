@@ -11,14 +11,13 @@ from briskit._engines.multiway.rating import (
     TIE,
     Demands,
     Level,
-    rate_column,
+    rate_columns,
 )
 from briskit._engines.multiway.structure import Multiway
+from briskit._engines.trees.ranking import RankedColumns, rank_dense
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.memory import require_memory
-from briskit._runtime.threads import run_tasks
 
-_SECONDS_PER_VALUE = 3e-8
 _BYTES_PER_ENTRY = 128
 
 
@@ -44,27 +43,23 @@ class _Tests(NamedTuple):
 
 def grow_multiway(
     X: Array,
-    is_categorical: Array,
+    n_categories: Array,
     labels: Array,
     n_classes: int,
     weights: Array,
     settings: Settings,
 ) -> Multiway:
     """Grow a tree. In X, categories are positions and NaN is missing."""
-    ranked = run_tasks(
-        lambda column: _rank(X[:, column], is_categorical[column]),
-        range(X.shape[1]),
-        seconds=X.size * _SECONDS_PER_VALUE,
-    )
+    ranked = rank_dense(X, n_categories)
     rows = np.flatnonzero(weights)
     owners, weights = np.zeros(len(rows), np.int64), weights[rows]
     counts, outcomes = np.bincount(labels[rows], weights, n_classes)[None], np.zeros(1, np.int64)
+    may_vary = np.ones((X.shape[1], 1), bool)
     levels: list[Multiway] = []
     while len(counts):
         sizes = np.bincount(owners, minlength=len(counts))
-        level = Level._make(
-            map(frozen, (rows, weights, labels[rows], owners, np.r_[0, sizes.cumsum()]))
-        )
+        entries = map(frozen, (rows, weights, labels[rows], owners, np.r_[0, sizes.cumsum()]))
+        level = Level._make([*entries, may_vary])
         tests = _choose_tests(level, ranked, n_classes, settings)
         tests.is_made[~_may_split(counts, len(levels), settings)] = False
         branches = _Branches(level, X, tests, n_classes)
@@ -80,15 +75,9 @@ def grow_multiway(
             )
         )
         counts, outcomes = branches.counts, branches.outcomes
+        may_vary = may_vary.repeat(branches.n_children, axis=1)
         rows, weights, owners = branches.entries(_may_split(counts, len(levels), settings))
     return Multiway._make(map(np.concatenate, zip(*levels, strict=True)))
-
-
-def _rank(column: Array, is_categorical: bool) -> tuple[Array, Array]:
-    values, codes = (
-        (column[:0], column) if is_categorical else np.unique(column, return_inverse=True)
-    )
-    return np.where(np.isnan(column), -1, codes).astype(np.int32), values.astype(np.float64)
 
 
 def _may_split(counts: Array, depth: int, settings: Settings) -> Array:
@@ -97,17 +86,11 @@ def _may_split(counts: Array, depth: int, settings: Settings) -> Array:
 
 
 def _choose_tests(
-    level: Level, ranked: list[tuple[Array, Array]], n_classes: int, settings: Settings
+    level: Level, ranked: RankedColumns, n_classes: int, settings: Settings
 ) -> _Tests:
     """Return the best test of each node. Of equals, that on the first column wins."""
     demands = Demands(settings.least_weight, settings.by_ratio)
-    ratings = np.array(
-        run_tasks(
-            lambda column: rate_column(level, column[0], column[1], n_classes, demands),
-            ranked,
-            seconds=len(level.rows) * len(ranked) * _SECONDS_PER_VALUE,
-        )
-    )
+    ratings = rate_columns(level, ranked, n_classes, demands)
     gains = ratings[..., GAIN]
     ratios = np.maximum(gains, 0) / np.maximum(ratings[..., SPLIT_INFORMATION], TIE)
     is_allowed = gains >= max(settings.least_gain - TIE, 0)
@@ -164,4 +147,7 @@ class _Branches:
         entries = np.concatenate([self._known[stays], self._missing.repeat(copies)])
         weights = level.weights[entries]
         weights[len(weights) - len(takers) :] *= self._shares[takers]
-        return level.rows[entries], weights, np.concatenate([self._children[stays], takers])
+        owners = np.concatenate([self._children[stays], takers])
+        words = np.sort(owners << 32 | np.arange(len(owners)))  # quicker than a stable argsort
+        order = words & 0xFFFFFFFF
+        return level.rows[entries[order]], weights[order], words >> 32

@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 
 from briskit._engines.layout import runs_down_columns
 from briskit._primitives.vectors import count_lanes, largest_lane, load, set_lanes, smallest_lane
@@ -23,7 +24,8 @@ COLUMN = np.dtype(
 _MOST_ROWS = 2**31 - 2**10
 _BLOCK_VALUES = 1 << 17
 _SECONDS_PER_VALUE = 15e-9
-_DENSE_ENOUGH = 1 / 24
+_DENSE_ENOUGH = 1 / 10
+_SAMPLED_ROWS = 64
 _SHIFTS_PER_VALUE = 8
 _LANES = 8
 _SIGN = np.uint64(1 << 63)
@@ -56,16 +58,33 @@ class RankedColumns(NamedTuple):
 def rank_columns(X: Any, n_categories: Array) -> RankedColumns:
     """Rank a float array or a canonical CSC matrix. Numeric columns have 0 categories."""
     n_rows, n_columns = X.shape
+    if isinstance(X, np.ndarray) and not n_categories.any() and _is_mostly_zeros(X):
+        X = _as_sparse(X)
     is_sparse = not isinstance(X, np.ndarray)
     if is_sparse and (n_categories.any() or X.nnz > _DENSE_ENOUGH * n_rows * n_columns):
         X, is_sparse = X.toarray(order="F"), False
     if max(n_rows, X.nnz if is_sparse else 0) > _MOST_ROWS:
         raise ValueError(f"A tree takes at most {_MOST_ROWS:,} rows or sparse entries; sample X.")
-    return _rank_sparse(X) if is_sparse else _rank_dense(X, frozen(n_categories, np.int64))
+    return _rank_sparse(X) if is_sparse else rank_dense(X, n_categories)
 
 
-def _rank_dense(X: Array, n_categories: Array) -> RankedColumns:
-    n_rows, n_columns = X.shape
+def _is_mostly_zeros(X: Array) -> bool:
+    """Guess from a few rows. Either form gives the same tree."""
+    sample = X[:: len(X) // _SAMPLED_ROWS + 1]
+    return _BLOCK_VALUES < X.size < _MOST_ROWS and np.mean(sample != 0) < _DENSE_ENOUGH / 2
+
+
+def _as_sparse(X: Array) -> Any:
+    """SciPy's own conversion takes several times as long."""
+    by_column = runs_down_columns(X)
+    lines = X.T if by_column else X
+    places = np.divmod(np.flatnonzero(lines != 0), lines.shape[1])
+    return sparse.csc_array((lines[places], places[::-1] if by_column else places), X.shape)
+
+
+def rank_dense(X: Array, n_categories: Array) -> RankedColumns:
+    """Rank an array, with a code for every value."""
+    (n_rows, n_columns), n_categories = X.shape, frozen(n_categories, np.int64)
     layout = np.zeros(n_columns, COLUMN)
     # Pages that a narrow column leaves untouched cost no memory.
     room = n_rows * _width(max(n_rows, int(n_categories.max()))) + 4

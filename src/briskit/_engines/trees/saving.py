@@ -1,10 +1,11 @@
 """A forest as a few narrow arrays, without what can be derived."""
 
 from collections.abc import Mapping
+from typing import NamedTuple
 
 import numpy as np
 
-from briskit._engines.trees.forest import NODE, Forest, cut_back, link_forest
+from briskit._engines.trees.forest import N_NODE_ARRAYS, Forest, cut_back, empty_forest, link_forest
 from briskit._engines.trees.problem import UNLIMITED
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
@@ -13,70 +14,98 @@ SAVED_ARRAYS = (
     *("flags", "columns", "thresholds", "members"),
     *("leaf_rows", "weights", "impurities", "values"),
 )
-_IS_SPLIT, _MISSING_LEFT, _IS_IMPURE = np.uint8(1), np.uint8(2), np.uint8(4)
+_IS_SPLIT, _MISSING_LEFT, _IS_IMPURE = 1, 2, 4
+
+
+class _Packed(NamedTuple):
+    """What only splits, only leaves or only impure nodes have. Each ends in a spare entry."""
+
+    columns: Array
+    thresholds: Array
+    leaf_rows: Array
+    impurities: Array
 
 
 def pack_forest(forest: Forest, *, has_shares: bool) -> dict[str, Array]:
     """Return the arrays to save. Weights and class shares are kept as leaves' counts, if exact."""
-    if 2 * np.count_nonzero(forest.nodes["skip"]) + forest.n_trees < len(forest.nodes):
+    n_splits = np.count_nonzero(forest.nodes["skip"])
+    if 2 * n_splits + forest.n_trees < len(forest.nodes):
         # Pruning by hand leaves nodes that no split leads to.
-        forest = cut_back(forest, np.ones(len(forest.nodes), bool), UNLIMITED)
-    nodes, weights, values = frozen(forest.nodes), forest.weights, forest.values
-    is_split, is_impure = nodes["skip"] > 0, forest.impurities != 0
-    splits, leaves = np.flatnonzero(is_split), np.flatnonzero(~is_split)
-    if weights.max() < 2**32:
-        counts = _narrow(weights[leaves])
-        if np.array_equal(_sum_up(nodes, counts[:, None])[:, 0], weights):
-            shares = _narrow(np.rint(values[leaves] * counts[:, None])) if has_shares else None
-            if shares is not None and np.array_equal(
-                _sum_up(nodes, shares) / weights[:, None], values
-            ):
-                values = shares
-            weights = counts
+        whole = cut_back(forest, np.ones(len(forest.nodes), bool), UNLIMITED)
+        return pack_forest(whole, has_shares=has_shares)
+    forest, n_leaves = Forest._make(map(frozen, forest)), n_splits + forest.n_trees
+    flags, weights, values = np.empty(len(forest.nodes), np.uint8), forest.weights, forest.values
+    packed = _Packed(
+        np.empty(n_splits + 1, np.uint32),
+        np.empty(n_splits + 1),
+        np.empty(n_leaves + 1, np.uint32),
+        np.empty(len(flags) + 1),
+    )
+    n_impure = _pack_nodes(forest, flags, packed)
+    if (counts := _as_counts(forest, np.ones((len(flags), 1)))) is not None:
+        shares = _as_counts(forest, values) if has_shares else None
+        weights, values = counts[:, 0], values if shares is None else shares
     return {
-        "flags": is_split * _IS_SPLIT
-        | forest.missing_left * _MISSING_LEFT
-        | is_impure * _IS_IMPURE,
-        "columns": _narrow(nodes["column"][splits]),
-        "thresholds": nodes["threshold"][splits],
+        "flags": flags,
+        "columns": _narrow(packed.columns[:-1]),
+        "thresholds": packed.thresholds[:-1],
         "members": _narrow(forest.members),
-        "leaf_rows": _narrow(forest.n_rows[leaves]),
+        "leaf_rows": _narrow(packed.leaf_rows[:-1]),
         "weights": weights,
-        "impurities": forest.impurities[is_impure],
+        "impurities": packed.impurities[:n_impure],
         "values": values,
     }
+
+
+def _as_counts(forest: Forest, shares: Array) -> Array | None:
+    """Return the leaves' shares of their weights as whole numbers, if those give all back."""
+    counts = np.empty(((len(shares) + forest.n_trees) // 2 + 1, shares.shape[1]), np.uint32)
+    is_exact = _count_shares(forest.nodes, forest.weights, frozen(shares), counts)
+    return _narrow(counts[:-1]) if is_exact else None
 
 
 def unpack_forest(saved: Mapping[str, Array], n_slots: int, is_categorical: Array) -> Forest:
     """Return the forest, or raise a ValueError that says how the arrays disagree."""
     flags, columns, members = saved["flags"], saved["columns"], saved["members"]
     _require(all(a.dtype.kind == "u" and a.ndim == 1 for a in (flags, columns, members)), "indices")
-    splits, impure = np.flatnonzero(flags & _IS_SPLIT), np.flatnonzero(flags & _IS_IMPURE)
-    _require(columns.shape == saved["thresholds"].shape == splits.shape, "splits")
+    n_splits, n_impure = (np.count_nonzero(flags & flag) for flag in (_IS_SPLIT, _IS_IMPURE))
+    _require(columns.shape == saved["thresholds"].shape == (n_splits,), "splits")
     _require(columns.max(initial=0) < len(is_categorical), "columns")
-    _require(saved["impurities"].shape == impure.shape, "impurities")
-    counts = saved["thresholds"][is_categorical[columns]]
-    _require((counts >= 1).all() and np.floor(counts).sum() == len(members), "categories")
-    nodes, impurities = np.zeros(len(flags), NODE), np.zeros(len(flags))
-    nodes["threshold"], impurities[impure] = np.nan, saved["impurities"]
-    nodes["threshold"][splits], nodes["column"][splits] = saved["thresholds"], columns
-    nodes["skip"] = flags & _IS_SPLIT
-    missing_left = (flags & (_IS_SPLIT | _MISSING_LEFT)) == _IS_SPLIT | _MISSING_LEFT
-    blanks = [impurities] * 4
-    forest = link_forest([nodes, missing_left, *blanks, members.astype(np.int32)], is_categorical)
+    _require(saved["impurities"].shape == (n_impure,), "impurities")
+    _require(saved["leaf_rows"].shape == (len(flags) - n_splits,), "leaf_rows")
+    if len(members) or is_categorical.any():
+        counts = saved["thresholds"][is_categorical[columns]]
+        _require((counts >= 1).all() and np.floor(counts).sum() == len(members), "categories")
+    packed = _Packed(
+        _with_spare(columns, 0, np.uint32),
+        _with_spare(saved["thresholds"], np.nan, np.float64),
+        _with_spare(saved["leaf_rows"], 0, np.uint32),
+        _with_spare(saved["impurities"], 0, np.float64),
+    )
+    trees = empty_forest(len(flags), n_slots, 0, is_categorical)
+    _unpack_nodes(frozen(flags, np.uint8), packed, trees)
+    trees = link_forest([*trees[:N_NODE_ARRAYS], members.astype(np.int32)], is_categorical)
 
-    def of_all_nodes(name: str, *shape: int) -> Array:
+    def fill(name: str, array: Array) -> None:
         is_counts = saved[name].dtype.kind == "u"
-        _require(saved[name].shape == (len(flags) - is_counts * len(splits), *shape), name)
-        if not is_counts:
-            return np.array(saved[name], np.float64, order="C")
-        return _sum_up(frozen(nodes), saved[name].reshape(len(saved[name]), -1)).reshape(-1, *shape)
+        _require(saved[name].shape == (len(flags) - is_counts * n_splits, *array.shape[1:]), name)
+        if is_counts:
+            of_leaves = frozen(saved[name].reshape(len(saved[name]), -1), np.uint32)
+            _add_children(frozen(trees.nodes), of_leaves, array.reshape(len(array), -1))
+        else:
+            array[:] = saved[name]
 
-    weights, values = of_all_nodes("weights"), of_all_nodes("values", n_slots)
+    fill("leaf_rows", trees.weights)
+    trees.n_rows[:] = trees.weights
+    fill("weights", trees.weights)
+    fill("values", trees.values)
     if saved["values"].dtype.kind == "u":
-        values /= weights[:, None]
-    n_rows = of_all_nodes("leaf_rows").astype(np.uint32)
-    return forest._replace(n_rows=n_rows, weights=weights, values=values)
+        _divide_rows(trees.values, frozen(trees.weights))
+    return trees
+
+
+def _with_spare(array: Array, spare: float, dtype: type) -> Array:
+    return np.concatenate([array, [spare]], dtype=dtype, casting="unsafe")
 
 
 def _require(is_sound: bool | np.bool_, what: str) -> None:
@@ -88,10 +117,52 @@ def _narrow(whole_numbers: Array) -> Array:
     return whole_numbers.astype(np.min_scalar_type(int(whole_numbers.max(initial=0))))
 
 
-def _sum_up(nodes: Array, of_leaves: Array) -> Array:
-    sums = np.empty((len(nodes), of_leaves.shape[1]))
-    _add_children(nodes, frozen(of_leaves, np.uint32), sums)
-    return sums
+# Splits and leaves alternate at random, so these loops write for both and then step on for one.
+
+
+@kernel
+def _pack_nodes(forest: Forest, flags: Array, packed: _Packed) -> int:
+    """Return the number of impure nodes."""
+    split = leaf = impure = np.uint64(0)
+    for at in range(len(flags)):
+        node, impurity = forest.nodes[at], forest.impurities[at]
+        is_split, is_impure = np.uint64(node.skip != 0), np.uint64(impurity != 0)
+        flags[at] = is_split + forest.missing_left[at] * _MISSING_LEFT + is_impure * _IS_IMPURE
+        packed.columns[split], packed.thresholds[split] = node.column, node.threshold
+        packed.leaf_rows[leaf], packed.impurities[impure] = forest.n_rows[at], impurity
+        split, leaf, impure = split + is_split, leaf + (is_split ^ np.uint64(1)), impure + is_impure
+    return int(impure)
+
+
+@kernel
+def _unpack_nodes(flags: Array, packed: _Packed, trees: Forest) -> None:
+    split = impure = 0
+    for at in range(len(flags)):
+        node, is_split = trees.nodes[at], flags[at] & _IS_SPLIT
+        is_impure = flags[at] & _IS_IMPURE != 0
+        own_split = np.uint64(split if is_split else len(packed.columns) - 1)
+        node.column, node.threshold = packed.columns[own_split], packed.thresholds[own_split]
+        node.skip, trees.missing_left[at] = is_split, is_split & (flags[at] & _MISSING_LEFT != 0)
+        trees.impurities[at] = packed.impurities[impure if is_impure else len(packed.impurities) - 1]
+        split, impure = split + is_split, impure + is_impure
+
+
+@kernel
+def _count_shares(nodes: Array, weights: Array, shares: Array, counts: Array) -> bool:
+    is_exact, leaf = True, 0
+    for at in range(len(nodes)):
+        is_leaf, weight = nodes[at].skip == 0, weights[at]
+        left, right = np.uint64(at + 1 - is_leaf), np.uint64(at + nodes[at].skip)
+        for n in range(shares.shape[1]):
+            count = np.rint(shares[at, n] * weight)
+            below = np.rint(shares[left, n] * weights[left]) + np.rint(shares[right, n] * weights[right])
+            is_exact &= (count / weight == shares[at, n]) & (is_leaf | (below == count))
+            is_exact &= (count >= 0) & (count < 2.0**32)
+            counts[np.uint64(leaf), n] = min(count, 2.0**32 - 1) if count > 0 else 0
+        leaf += is_leaf
+        if not is_exact:
+            break
+    return is_exact
 
 
 @kernel
@@ -102,3 +173,10 @@ def _add_children(nodes: Array, of_leaves: Array, sums: Array) -> None:
         leaf -= skip == 0
         for n in range(sums.shape[1]):
             sums[at, n] = sums[at + 1, n] + sums[at + skip, n] if skip else of_leaves[leaf, n]
+
+
+@kernel
+def _divide_rows(values: Array, weights: Array) -> None:
+    for at in range(len(values)):
+        for n in range(values.shape[1]):
+            values[at, n] /= weights[at]

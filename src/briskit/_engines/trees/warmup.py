@@ -6,7 +6,7 @@ from briskit._engines.trees.forest import NODE, cut_back, link_forest
 from briskit._engines.trees.predict import Predictor
 from briskit._engines.trees.pruning import node_alphas
 from briskit._engines.trees.sampling import fill_urn
-from briskit._engines.trees.saving import pack_forest
+from briskit._engines.trees.saving import pack_forest, unpack_forest
 
 
 def warm_up_fitted_trees() -> None:
@@ -16,5 +16,5 @@ def warm_up_fitted_trees() -> None:
     tree = link_forest([*arrays, np.empty(0, np.int32)], np.zeros(1, bool))
     cut_back(tree, node_alphas(tree) > 0, 1).importances()
     Predictor(tree).paths(ones[None])
-    pack_forest(tree, has_shares=False)
+    unpack_forest(pack_forest(tree, has_shares=True), 1, tree.is_categorical)
     fill_urn(1, None).draw(0, 1)
