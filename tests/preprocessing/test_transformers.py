@@ -130,3 +130,16 @@ def test_sparse_rows_that_are_overwritten_are_the_result(transformer):
     expected = clone(transformer).fit_transform(X.toarray())
     assert clone(transformer).set_params(copy=False).fit_transform(X) is X
     assert_allclose(X.toarray(), expected)
+
+
+@pytest.mark.parametrize("transformer", [Normalizer(), StandardScaler(with_mean=False)], ids=repr)
+@pytest.mark.parametrize(
+    "indices", [[2, 0, 1, 1, 0], [2, 0, 2, 1, 0]], ids=["distinct", "repeated"]
+)
+@pytest.mark.parametrize("dtype", [float, int])
+def test_sparse_indices_may_be_out_of_order(transformer, indices, dtype):
+    X = sparse.csr_array((np.array([1, 2, 3, 4, 5], dtype), indices, [0, 3, 5]))
+    dense, result = X.toarray(), clone(transformer).fit_transform(X)
+    result.sort_indices()
+    assert_allclose(result.toarray(), clone(transformer).fit_transform(dense))
+    assert (X.indices.tolist(), X.data.tolist()) == (indices, [1, 2, 3, 4, 5])

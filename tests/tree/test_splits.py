@@ -6,7 +6,7 @@ from scipy import sparse
 from sklearn import tree as theirs
 from threadpoolctl import threadpool_limits
 
-from briskit._engines.trees import builder
+from briskit._engines.trees import builder, ranking
 from briskit.tree import DecisionTreeClassifier, DecisionTreeRegressor
 from tests.tree.reference import assert_every_split_is_best, median
 
@@ -162,12 +162,13 @@ def test_neighbouring_floats_are_told_apart():
 
 @pytest.mark.parametrize("criterion", CRITERIA)
 @pytest.mark.parametrize("splitter", ["best", "random"])
-def test_sparse_columns_give_the_dense_tree(criterion, splitter):
+@pytest.mark.parametrize("settings", [{"max_features": 9}, {"min_samples_leaf": 2}], ids=str)
+def test_sparse_columns_give_the_dense_tree(criterion, splitter, settings):
     rng = np.random.default_rng(0)
     X = rng.normal(size=(600, 80)).round(1) * (rng.random((600, 80)) < 0.02)
     X[:, 0], X[::9, 1] = rng.normal(size=600), np.nan
     y = rng.integers(0, 3, 600)
-    model = new_tree(criterion, splitter=splitter, max_features=9)
+    model = new_tree(criterion, splitter=splitter, **settings)
     dense = new_tree(**model.get_params()).fit(X, y)
     assert_same_structure(model.fit(sparse.csc_array(X), y), dense)
     np.testing.assert_array_equal(model.apply(sparse.csr_array(X)), dense.apply(X))
@@ -185,6 +186,39 @@ def test_screen_of_sparse_columns_keeps_the_best_split(criterion, n_classes):
     assert_same_structure(
         new_tree(criterion).fit(abs(X), y), new_tree(criterion).fit(abs(X).toarray(), y)
     )
+
+
+@pytest.mark.parametrize("seed", range(24))
+def test_entries_of_tall_sparse_columns_give_the_dense_tree(seed, monkeypatch):
+    """Some columns are swept from their entries alone, and others screened about their zeros."""
+    rng = np.random.default_rng(seed)
+    criterion, is_stored = CRITERIA[seed % 4], rng.random((5000, 30)) < np.geomspace(1e-3, 0.2, 30)
+    X = [rng.normal(size=(5000, 30)), rng.poisson(1, (5000, 30)), -rng.random((5000, 30))][seed % 3]
+    X = X * is_stored * 1.0
+    y = np.digitize(
+        X @ rng.normal(size=30) + rng.normal(size=5000), [0, 0.5, 1][: rng.integers(1, 4)]
+    )
+    y = np.c_[y, y[::-1]] if seed % 5 == 0 else y
+    weights = np.exp(rng.normal(size=5000)) if seed % 7 < 3 else None
+    settings = {"max_depth": 12, "min_samples_leaf": int(rng.choice([1, 5]))}
+    if seed in (2, 11, 22):
+        settings["monotonic_cst"] = rng.integers(-1, 2, 30)
+    found = new_tree(criterion, **settings).fit(np.array(X, order="CF"[seed % 2]), y, weights)
+    monkeypatch.setattr(ranking, "_DENSE_ENOUGH", 0)
+    unscreened = np.c_[y, y] if "monotonic_cst" not in settings else y
+    assert_same_structure(found, new_tree(criterion, **settings).fit(X, unscreened, weights))
+
+
+def test_every_layout_of_queries_reaches_the_same_leaves():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(700, 3000)) * (rng.random((700, 3000)) < 0.02)
+    X[::50, 7] = np.nan
+    model = new_tree("squared_error").fit(X, rng.normal(size=700) + np.isnan(X[:, 7]))
+    leaves, unsorted = model.apply(X), sparse.csr_array(X[:, ::-1])[:, np.arange(3000)[::-1]]
+    assert not unsorted.has_sorted_indices
+    assert len(set(leaves)) == 700
+    for queries in (np.asfortranarray(X), sparse.csr_array(X), unsorted):
+        np.testing.assert_array_equal(model.apply(queries), leaves)
 
 
 def test_random_splitter_fits_the_rows_with_thresholds_of_its_own():

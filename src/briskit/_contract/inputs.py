@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_array, validate_data
 
 from briskit._contract.lazy_inputs import refuse_lazy
 from briskit._engines.finite import all_finite
-from briskit._engines.sparse_lines import CANONICAL, DAMAGED, survey_indices
+from briskit._engines.sparse_lines import CANONICAL, DAMAGED, has_distinct_indices, survey_indices
 from briskit._runtime.arrays import Array
 
 _COMPRESSED = (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix)
@@ -29,6 +29,8 @@ class Accept(NamedTuple):
     nan: bool = False
     infinity: bool = False
     """No value is checked, so NaN passes too."""
+    unsorted: bool = False
+    """Distinct sparse indices may stay out of order, as vectorisers leave them. Sorting is slow."""
 
 
 def check_features(estimator: Any, X: Any, accept: Accept, *, reset: bool) -> Any:
@@ -172,7 +174,7 @@ def _check_values(values: Any, X: Any, accept: Accept, name: str) -> Any:
     if type(values) is np.ndarray or not sparse.issparse(values):
         stored = values = np.asarray(values)
     else:
-        values = _canonical(values, name)
+        values = _canonical(values, name, accept.unsorted)
         stored = values.data
     if not (accept.infinity or all_finite(stored, allow_nan=accept.nan)):
         bad = np.isinf(stored) if accept.nan else ~np.isfinite(stored)
@@ -185,7 +187,7 @@ def _check_values(values: Any, X: Any, accept: Accept, name: str) -> Any:
     return values
 
 
-def _canonical(matrix: Any, name: str) -> Any:
+def _canonical(matrix: Any, name: str, may_be_unsorted: bool) -> Any:
     """Return the matrix in floats, with sorted, distinct indices, leaving the caller's as it is."""
     is_canonical = check_structure(matrix, name)
     # A fresh header, because the caller's may hold an outdated has_canonical_format.
@@ -194,7 +196,7 @@ def _canonical(matrix: Any, name: str) -> Any:
     header.has_canonical_format = header.has_sorted_indices = is_canonical
     if header.data.dtype not in _FLOATS:
         header.data = header.data.astype(np.float64)
-    if not is_canonical:
+    if not (is_canonical or (may_be_unsorted and has_distinct_indices(header))):
         header = header.copy()
         header.sum_duplicates()
     return header

@@ -29,7 +29,7 @@ def column_sums(X: Any, origin: Array | None = None, weights: Array | None = Non
 
     Parameters
     ----------
-    X : ndarray, or canonical CSR or CSC matrix
+    X : ndarray, or CSR or CSC matrix with distinct indices
         Numbers. An infinity shows in LOW or HIGH; an empty column has LOW above HIGH.
     origin : ndarray of shape (n_columns,), optional
         Without it, which only dense input allows, just LOW and HIGH are gathered.

@@ -9,6 +9,7 @@ from briskit._runtime.compiler import kernel
 
 DAMAGED, UNTIDY, CANONICAL = range(3)
 """Indices point outside the matrix; or are unsorted or repeated; or neither."""
+_MARKS_PER_ENTRY = 16
 
 
 class Lines(NamedTuple):
@@ -38,6 +39,24 @@ def survey_indices(matrix: Any) -> int:
     if not (is_whole and starts.dtype.kind == positions.dtype.kind == "i"):
         return DAMAGED
     return _survey(frozen(starts), frozen(positions), int(line_length))
+
+
+def has_distinct_indices(matrix: Any) -> bool:
+    """Return whether one pass shows that no line of an undamaged matrix repeats an index."""
+    starts, positions = frozen(matrix.indptr), frozen(matrix.indices)
+    line_length = matrix.shape[matrix.format == "csr"]
+    is_tight = starts[-1] == len(positions) and line_length < _MARKS_PER_ENTRY * len(positions)
+    return bool(is_tight and not _has_repeats(starts, positions, np.zeros(line_length, np.int64)))
+
+
+@kernel
+def _has_repeats(starts: Array, positions: Array, last_lines: Array) -> bool:
+    found = False
+    for line in range(1, len(starts)):
+        for position in positions[starts[line - 1] : starts[line]]:
+            found |= last_lines[np.uint64(position)] == line
+            last_lines[np.uint64(position)] = line
+    return found
 
 
 @kernel

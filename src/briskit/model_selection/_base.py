@@ -7,8 +7,7 @@ from time import perf_counter
 from typing import Any, ClassVar, Self
 
 import numpy as np
-from sklearn.base import MetaEstimatorMixin, is_classifier
-from sklearn.model_selection import check_cv
+from sklearn.base import MetaEstimatorMixin
 from sklearn.utils import Tags, get_tags, indexable
 from sklearn.utils.metadata_routing import MetadataRouter
 from sklearn.utils.metaestimators import available_if
@@ -18,7 +17,7 @@ from briskit._contract.params import BOOLEAN, CALLABLE, Rule, instance_of
 from briskit._runtime.threads import limit_threads
 from briskit.model_selection._engine import RULES, Evaluation, Problem, Settings, evaluate
 from briskit.model_selection._fitting import fit_estimator
-from briskit.model_selection._folds import Metadata
+from briskit.model_selection._folds import Metadata, choose_splitter
 from briskit.model_selection._metadata import (
     is_routing_enabled,
     make_router,
@@ -133,7 +132,7 @@ class _Search(MetaEstimatorMixin, Estimator):
         return Problem(self.estimator, X, y, routes, scoring)
 
     def _split(self, problem: Problem) -> list[tuple[Any, Any]]:
-        cv = check_cv(self.cv, problem.y, classifier=is_classifier(self.estimator))
+        cv = choose_splitter(self.cv, self.estimator, problem.y)
         n_splits = cv.get_n_splits(problem.X, problem.y, **problem.routes.split)
         splits = list(cv.split(problem.X, problem.y, **problem.routes.split))
         if len(splits) != n_splits:

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import is_classifier
+from sklearn.model_selection import check_cv
 from sklearn.utils import _safe_indexing, indexable  # both are in the public reference
 
 from briskit._runtime.arrays import Array
@@ -63,6 +65,12 @@ class Fold:
         X, y = self.data.X, self.data.y
         X = _take_block(X, rows, self.train) if is_pairwise else _take(X, rows)
         return Sample(X, None if y is None else _take(y, rows))
+
+
+def choose_splitter(cv: Any, estimator: Any, y: Any) -> Any:
+    """Return the splitter that ``cv`` stands for, which is stratified if there are classes."""
+    with np.errstate(invalid="ignore"):  # huge floats are cast to see whether they are labels
+        return check_cv(cv, y, classifier=is_classifier(estimator))
 
 
 def training_positions(X: Any, splits: Sequence[tuple[Any, Any]]) -> list[Array]:

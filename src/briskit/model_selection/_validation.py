@@ -4,8 +4,6 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from sklearn.base import is_classifier
-from sklearn.model_selection import check_cv
 from sklearn.utils import indexable
 
 from briskit._contract.lazy_inputs import refuse_lazy
@@ -19,6 +17,7 @@ from briskit._contract.params import (
 )
 from briskit._runtime.arrays import Array
 from briskit.model_selection._engine import RULES, Evaluation, Problem, Settings, evaluate
+from briskit.model_selection._folds import choose_splitter
 from briskit.model_selection._metadata import (
     Routes,
     is_routing_enabled,
@@ -237,7 +236,7 @@ def _pose(
     """Return the problem that the arguments describe, and its splitter."""
     refuse_lazy(caller, X, y, groups, *(params or {}).values())
     X, y = indexable(X, y)
-    cv = check_cv(cv, y, classifier=is_classifier(estimator))
+    cv = choose_splitter(cv, estimator, y)
     scorers = Scoring(estimator, scoring)
     if not is_routing_enabled():
         routes = Routes(params or {}, {"groups": groups}, {})

@@ -68,7 +68,7 @@ class Normalizer(OneToOneFeatureMixin, _Transformer):
         self
         """
         self._check_parameters()
-        read_features(self, X, Accept(sparse=("csr", "csc")), reset=True)
+        read_features(self, X, Accept(sparse=("csr", "csc"), unsorted=True), reset=True)
         return self
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:

@@ -16,8 +16,8 @@ from briskit._engines.layout import BLOCK_VALUES
 from briskit._runtime.arrays import Array
 
 DENSE = Accept(infinity=True)
-CSR = Accept(sparse=("csr",), infinity=True)
-CSR_OR_CSC = Accept(sparse=("csr", "csc"), infinity=True)
+CSR = Accept(sparse=("csr",), infinity=True, unsorted=True)
+CSR_OR_CSC = Accept(sparse=("csr", "csc"), infinity=True, unsorted=True)
 
 
 class _Transformer(TransformerMixin, Estimator):
@@ -79,8 +79,8 @@ def may_overwrite(values: Any, X: Any, *, allow_nan: bool) -> bool:
 
 def with_entries(matrix: Any, data: Array, X: Any) -> Any:
     """Return a matrix with these values and a copy of the pattern, or X if it was overwritten."""
-    if data is matrix.data:
-        return X if np.may_share_memory(data, X.data) and X.format == matrix.format else matrix
+    if data is matrix.data and np.may_share_memory(data, X.data):
+        return X if X.format == matrix.format else matrix
     return type(matrix)((data, matrix.indices.copy(), matrix.indptr.copy()), shape=matrix.shape)
 
 

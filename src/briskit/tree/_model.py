@@ -13,7 +13,7 @@ from briskit._engines.trees.predict import Predictor, elect
 from briskit._engines.trees.saving import SAVED_ARRAYS, pack_forest, unpack_forest
 from briskit._runtime.arrays import Array
 
-QUERIES = Accept(("csr",), nan=True)
+QUERIES = Accept(("csr",), nan=True, unsorted=True)
 
 
 class _ForestHolder(Estimator):

@@ -125,9 +125,7 @@ class _MultiwayClassifier(Classifier, Estimator):
         limits = limit(self.max_depth), float(self.min_samples_leaf), self.min_gain
         n_categories = count_categories(self.categories_, table.shape[1])
         settings = Settings(self._by_ratio, *limits)
-        tree = grow_multiway(
-            table, n_categories, labels, self.n_classes_, weights / unit, settings
-        )
+        tree = grow_multiway(table, n_categories, labels, self.n_classes_, weights / unit, settings)
         tree = self._prune(tree)
         self._hold(tree._replace(counts=tree.counts * unit))
         return self

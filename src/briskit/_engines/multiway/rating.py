@@ -99,7 +99,12 @@ def _rate_block(whole: _Rater, first_column: int, ratings: Array) -> None:
 @kernel(inline=True)
 def _group_entries(rater: Any, number: int, start: int, size: int) -> int:
     """List a node's groups in the order of their codes. Count them, unless all codes are equal."""
-    level, words, groups, column = rater.level, rater.words, rater.groups, rater.columns.layout[number]
+    level, words, groups, column = (
+        rater.level,
+        rater.words,
+        rater.groups,
+        rater.columns.layout[number],
+    )
     rows, labels, weights = level.rows[start:], level.labels[start:], level.weights[start:]
     low, high, n_classes = 2**31, 0, len(rater.whole)
     for i in range(size):
@@ -113,7 +118,7 @@ def _group_entries(rater: Any, number: int, start: int, size: int) -> int:
             words[i] = (words[i] - low) << 32 | i
         first = sort_words(rater, size, high - low)
         for n in range(size):
-            group, i = groups[n], np.uint64(words[first + n] & POSITION)
+            group, i = groups[n], words[first + n] & POSITION
             group.code, group.label = low + (words[first + n] >> 32), labels[i]
             group.weight, group.row = weights[i], rows[i]
         return size
@@ -182,7 +187,11 @@ def _branch_on_categories(rater: Any, groups: Array, information: float) -> tupl
     for stop in range(1, len(groups) + 1):
         if stop == len(groups) or groups[stop].code != groups[first].code:
             weight, left_over = _weigh(rater, groups[first:stop], rater.part)
-            information, parts, first = information - left_over, parts + _w_log_w(rater, weight), stop
+            information, parts, first = (
+                information - left_over,
+                parts + _w_log_w(rater, weight),
+                stop,
+            )
             n_heavy += weight >= rater.demands.least_weight * (1 - TIE)
     return max(information, 0.0) if n_heavy >= 2 else -np.inf, parts
 

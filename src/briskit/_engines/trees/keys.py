@@ -14,7 +14,16 @@ from briskit._engines.trees.ranking import value_at
 from briskit._engines.trees.sorting import POSITION, sort_words
 from briskit._engines.trees.workspace import LANES, NO_KEY
 from briskit._primitives.random import child_seed, random_fraction
-from briskit._primitives.vectors import largest_lane, load, repeat, set_lanes, smallest_lane, store, take_lane, where
+from briskit._primitives.vectors import (
+    largest_lane,
+    load,
+    repeat,
+    set_lanes,
+    smallest_lane,
+    store,
+    take_lane,
+    where,
+)
 from briskit._primitives.words import gather_words
 from briskit._runtime.compiler import as_index, kernel
 
@@ -108,7 +117,7 @@ def _cut_at_random(work: Any, trial: Any) -> None:
         lanes = set_lanes((chunk > low_key) & (chunk < high_key))
         while lanes:
             lane, lanes = take_lane(lanes)
-            key = np.int64(keys[at + first + lane])
+            key = as_index(keys[at + first + lane])
             is_left = value_at(columns, trial.column, rows[first + lane], key) <= threshold
             low_key = max(low_key, key if is_left else 0)
             high_key = min(high_key, high_key if is_left else key)

@@ -77,7 +77,7 @@ _ROW, _TREE, _LEAF, _PAIR, _NODE, _OFFSET = range(0, 6 * _BATCH, _BATCH)
 
 
 class Predictor:
-    """Answers from a forest, for float arrays or canonical CSR matrices that have its columns."""
+    """Answers from a forest, for float arrays or CSR matrices that have its columns, each once."""
 
     def __init__(self, forest: Forest) -> None:
         self.forest = forest
@@ -126,8 +126,8 @@ class Predictor:
         is_categorical = self._routes.is_categorical
         if len(is_categorical):
             is_categorical = frozen(is_categorical[is_tested])
-        changes = {"nodes": frozen(nodes), "is_categorical": is_categorical, "places": places}
-        return self._routes._replace(**changes), int(n_tested) + 1
+        routes = self._routes._replace(nodes=frozen(nodes), places=places)
+        return routes._replace(is_categorical=is_categorical), int(n_tested) + 1
 
     def _run(self, X: Any, bags: Array, out: Array) -> None:
         n_rows = X.shape[0]

@@ -143,7 +143,9 @@ def _unpack_nodes(flags: Array, packed: _Packed, trees: Forest) -> None:
         own_split = np.uint64(split if is_split else len(packed.columns) - 1)
         node.column, node.threshold = packed.columns[own_split], packed.thresholds[own_split]
         node.skip, trees.missing_left[at] = is_split, is_split & (flags[at] & _MISSING_LEFT != 0)
-        trees.impurities[at] = packed.impurities[impure if is_impure else len(packed.impurities) - 1]
+        trees.impurities[at] = packed.impurities[
+            impure if is_impure else len(packed.impurities) - 1
+        ]
         split, impure = split + is_split, impure + is_impure
 
 
@@ -155,7 +157,9 @@ def _count_shares(nodes: Array, weights: Array, shares: Array, counts: Array) ->
         left, right = np.uint64(at + 1 - is_leaf), np.uint64(at + nodes[at].skip)
         for n in range(shares.shape[1]):
             count = np.rint(shares[at, n] * weight)
-            below = np.rint(shares[left, n] * weights[left]) + np.rint(shares[right, n] * weights[right])
+            below = np.rint(shares[left, n] * weights[left]) + np.rint(
+                shares[right, n] * weights[right]
+            )
             is_exact &= (count / weight == shares[at, n]) & (is_leaf | (below == count))
             is_exact &= (count >= 0) & (count < 2.0**32)
             counts[np.uint64(leaf), n] = min(count, 2.0**32 - 1) if count > 0 else 0

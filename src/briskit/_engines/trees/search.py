@@ -96,7 +96,7 @@ def _load_batch(work: Any, most_trials: int) -> int:
 
 @kernel(inline=True)
 def _repays_screening(work: Any, trial: Any) -> bool:
-    """A trial of two keys or a few entries has so few cuts that they are as soon rated."""
+    """Return False if two keys or a few entries leave so few cuts that they are as soon rated."""
     node, directions = work.node, work.rules.directions
     has_few_cuts = trial.high - trial.low == 1 or 0 < trial.n_listed <= _FEW_LISTED
     is_monotonic = len(directions) > 0 and directions[trial.column] != 0

@@ -124,7 +124,7 @@ def sweep_window(work: Any, number: int, low: int, high: int) -> None:
 
 @kernel(inline=True)
 def _sum_through_zero(work: Any, n_listed: int) -> tuple[int, float]:
-    """Return the number and weight of the rows up to 0, whose sums go after the cleared ``sums``."""
+    """Count and weigh the rows up to 0. Clear ``sums``, and put their sums after it."""
     node, words, sums, n_slots = work.node, work.words, work.sums, work.targets.n_slots
     for line in range(node.n_lines):
         slot = work.line_slots[line]
