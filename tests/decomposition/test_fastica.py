@@ -105,3 +105,11 @@ def test_stopping_early_warns(algorithm):
 def test_bad_settings_are_named(settings, message):
     with pytest.raises(ValueError, match=message):
         FastICA(**settings).fit(mixture()[0])
+
+
+def test_many_sources_take_scikit_learns_steps():
+    X = np.random.default_rng(0).laplace(size=(3000, 30))
+    got, wanted = (
+        cls(random_state=0).fit(X).components_ for cls in (FastICA, decomposition.FastICA)
+    )
+    assert_allclose(got, wanted, atol=1e-6)

@@ -178,3 +178,11 @@ def test_formats_that_lose_distances_of_zero_are_refused(form):
     for use in model.fit, model.fit(distances).kneighbors:
         with pytest.raises(TypeError, match="zeros"):
             use(form(distances))
+
+
+@pytest.mark.parametrize("algorithm", ["kd_tree", "ball_tree"])
+def test_a_tree_that_cannot_prune_is_not_walked(algorithm):
+    X = np.random.default_rng(0).random((500, 100))
+    model = NearestNeighbors(algorithm=algorithm).fit(X)
+    model.kneighbors()
+    assert "_tree" not in vars(model._index._planner)

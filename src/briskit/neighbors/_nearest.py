@@ -26,8 +26,9 @@ class NearestNeighbors(_Neighbors):
     radius : float, default=1.0
         How far :meth:`radius_neighbors` reaches.
     algorithm : {"auto", "brute", "kd_tree", "ball_tree"}, default="auto"
-        The route to the answer; "auto" tries them on a sample and takes the fastest. Sparse rows,
-        and metrics that no tree can bound, always go by brute force.
+        The route to the answer; "auto" tries them on a sample and takes the fastest. Beyond 8
+        columns, a tree that is asked for is used only if it wins that trial. Sparse rows, and
+        metrics that no tree can bound, always go by brute force.
     leaf_size : int, default=30
         Has no effect: a leaf is sized to the processor's vectors.
     metric : str or callable, default="minkowski"

@@ -34,7 +34,7 @@ def find_dense_clusters(
     space, limit = index.space, np.nan
     if isinstance(space, DenseSpace) and isinstance(space.metric.formula, Minkowski):
         limit = space.metric.formula.total_at(radius)
-    is_narrow = X.shape[1] <= _MOST_TREE_COLUMNS or algorithm == "kd_tree"
+    is_narrow = X.shape[1] <= _MOST_TREE_COLUMNS
     fits_leaves = _SAFE_TOTALS[0] < limit < _SAFE_TOTALS[1] and weights.min() > 0
     if metric == "precomputed" and not isinstance(X, np.ndarray):
         leaders, is_core = link_by_edges(X, radius, weights, float(enough))

@@ -13,14 +13,17 @@ from briskit._engines.linear.design import sum_over_rows
 from briskit._engines.svd.matrix import project
 from briskit._primitives.elementary import exp
 from briskit._primitives.gemm import AS_IS, TURNED, gemm
-from briskit._primitives.vectors import load, multiply_add, store, sum_lanes
+from briskit._primitives.host import REGISTER_BYTES
+from briskit._primitives.vectors import load, multiply_add, repeat, store, sum_lanes
 from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.compiler import as_index, kernel
 from briskit._runtime.threads import blocks, run_tasks
 
 CONTRASTS = ("logcosh", "exp", "cube")
 _LOGCOSH, _EXP = 0, 1
-_TILE_ROWS, _LANES = 256, 16
+_TILE_ROWS, _LANES, _SPAN = 256, 16, REGISTER_BYTES
+_CACHED_BYTES = 48 << 10
+"""While the sources of a tile fit the first cache, plain loops beat BLAS, which repacks them."""
 _BLOCK_VALUES = 1 << 17
 
 Expectations = Callable[[Array], tuple[Array, Array]]
@@ -118,6 +121,25 @@ def _apply(scratch: Array, start: int, kind: int, alpha: float) -> float:
     return sum_lanes(slopes)
 
 
+@kernel(inline=True)
+def _add_source(
+    tile: Array, weights: Array, kind: int, alpha: float, scratch: Array, sums: Array
+) -> None:
+    zero = repeat(scratch.dtype.type(0), _SPAN)
+    for at in range(0, _TILE_ROWS, _SPAN):
+        total = zero
+        for j in range(len(tile)):
+            total = multiply_add(load(tile, j * _TILE_ROWS + at, _SPAN), weights[j], total)
+        store(scratch, at, total)
+    sums[len(tile)] += _apply(scratch, as_index(0), kind, alpha)
+    for j in range(len(tile)):
+        total = zero
+        for at in range(0, _TILE_ROWS, _SPAN):
+            values = load(tile, j * _TILE_ROWS + at, _SPAN)
+            total = multiply_add(values, load(scratch, at, _SPAN), total)
+        sums[j] += sum_lanes(total)
+
+
 @kernel
 def _add_tiles(
     tiles: Array, unmixing: Array, kind: int, alpha: float, scratch: Array, sums: Array
@@ -126,6 +148,10 @@ def _add_tiles(
     products = scratch[count * rows :]
     for number in range(len(tiles)):
         tile = tiles[number]
+        if count * rows * scratch.itemsize < _CACHED_BYTES:
+            for i in range(count):
+                _add_source(tile, unmixing[i], kind, alpha, scratch, sums[i])
+            continue
         gemm((count, rows, size), (unmixing, size, AS_IS), (tile, rows, AS_IS), (scratch, rows, 0))
         for i in range(count):
             sums[i, size] += _apply(scratch, i * rows, kind, alpha)

@@ -82,7 +82,9 @@ class Planner:
     def _plan(self, queries: Rows, collector: Collector) -> _Plan:
         picks = slice(None, None, -(-len(queries.sizes) // _TRIAL_QUERIES))
         trial = _Trial(queries.take(picks), lambda: collector.subset(picks), collector.k)
-        if self._algorithm in ("kd_tree", "ball_tree"):
+        # Among many columns a tree can be ten times slower, so one that is asked for is tried too.
+        is_narrow = self._space.n_columns <= 2 * _ALWAYS_TREE_COLUMNS
+        if self._algorithm in ("kd_tree", "ball_tree") and is_narrow:
             return self._tree_plan(trial)
         brute = self._brute_plan(trial)
         if self._algorithm == "brute" or not self._tree_may_pay(trial, brute):
