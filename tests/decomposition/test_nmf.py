@@ -72,6 +72,17 @@ def test_multiplicative_updates_are_scikit_learns(form, beta, alpha):
 
 
 @pytest.mark.parametrize("beta", [1, 2])
+@pytest.mark.parametrize(("shape", "count"), [((37, 50), 5), ((1100, 250), 9)])
+def test_multiplicative_updates_of_float32_follow_those_of_float64(beta, shape, count):
+    X = np.asfortranarray(planted(*shape)[0] + 0.1, np.float32)
+    settings = {"solver": "mu", "beta_loss": beta, "init": "random", "tol": 0, "max_iter": 13}
+    got, wanted = (cls(count, random_state=0, **settings) for cls in (NMF, theirs.NMF))
+    np.testing.assert_allclose(got.fit_transform(X), wanted.fit_transform(X.astype(float)), 1e-4)
+    np.testing.assert_allclose(got.transform(X[:3]), wanted.transform(X[:3].astype(float)), 1e-4)
+    assert got.reconstruction_err_ == pytest.approx(wanted.reconstruction_err_, 1e-5)
+
+
+@pytest.mark.parametrize("beta", [1, 2])
 def test_an_offset_does_not_spoil_the_start(beta):
     X = (planted()[0] + 1000).astype(np.float32)
     model = NMF(4, solver="mu", beta_loss=beta, tol=0, max_iter=50, random_state=0)

@@ -32,6 +32,7 @@ from briskit.decomposition._non_negative import _NonNegativeModel
 
 _BETAS = {"frobenius": 2.0, "kullback-leibler": 1.0, "itakura-saito": 0.0}
 _RANGE = 1e100
+_MOST_WIDENED_VALUES = 1 << 18
 
 
 class NMF(_NonNegativeModel):
@@ -176,6 +177,9 @@ class NMF(_NonNegativeModel):
 
     def _fit(self, X: Any, W: Any = None, H: Any = None) -> Array:
         X, beta, goal = self._problem(X, reset=True)
+        dtype = X.dtype
+        if isinstance(X, np.ndarray) and X.size < _MOST_WIDENED_VALUES:
+            X = X.astype(np.float64, copy=False)  # once, rather than in every product
         if self.solver == "mu" and self.init == "nndsvd":
             warn("solver='mu' cannot change the zeros of init='nndsvd'. Try init='nndsvda'.")
         with (
@@ -187,9 +191,9 @@ class NMF(_NonNegativeModel):
                 found = descend(*task, self._shuffler(), advance)
             else:
                 found = multiply(*task, beta, advance)
-        self.components_, self.n_components_ = found.Ht.T.astype(X.dtype), found.Ht.shape[1]
+        self.components_, self.n_components_ = found.Ht.T.astype(dtype), found.Ht.shape[1]
         self.reconstruction_err_, self.n_iter_ = math.sqrt(2 * found.loss), found.n_iterations
-        return self._finished(found.W, X.dtype, is_converged=found.is_converged)
+        return self._finished(found.W, dtype, is_converged=found.is_converged)
 
     def _problem(self, X: Any, *, reset: bool) -> tuple[Any, float, Goal]:
         self._check_parameters()

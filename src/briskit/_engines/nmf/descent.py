@@ -5,13 +5,12 @@ each factor goes on past its update for as long as that lowers the objective (An
 """
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from briskit._engines.nmf.losses import squared_loss
-from briskit._engines.nmf.problem import Factors, Goal, Penalty, stored_values
+from briskit._engines.nmf.problem import Factors, Goal, Penalty, stored_values, suits_float32
 from briskit._engines.nmf.sweeps import (
     LANES,
     Sweeps,
@@ -29,7 +28,6 @@ _SPARSE_COST, _PRODUCTS_PER_CALL = 4, 3e5
 # Up to this many multiplications, OpenBLAS does not stop to repack the operands.
 _SMALL_PRODUCT, _BLOCK_ROWS = 10**6, 8 * LANES
 _USUAL_TASKS, _SHORTEST_TASK, _LONGEST_TASK = 8, 3e-4, 0.02
-_LEAST_FLOAT32_VALUES, _FLOAT32_RANGE = 1 << 18, 1e10
 _OBJECTIVE_NOISE, _FLOAT32_OBJECTIVE_NOISE, _FLOAT32_GRADIENT_NOISE = 1e-13, 1e-8, 3e-6
 
 
@@ -125,13 +123,11 @@ def descend(
 
     Float32 products may steer a large dense fit, but float64 ones end it.
     """
-    if isinstance(X, np.ndarray) and X.size < _LEAST_FLOAT32_VALUES:
-        X = X.astype(np.float64, copy=False)  # once, rather than in every product
     W, Ht = (_Factor(*pair, X) for pair in zip(start, penalties, strict=True))
     matrix, momentum, first, n_iterations = Matrix(X), _Momentum(), 0.0, 0
     long, short, tall = (W, Ht, X) if matrix.is_tall else (Ht, W, X.T)
-    rough = frozen(tall, np.float32) if _suits_float32(X, start) else None
-    products, is_converged = partial(_product, matrix), False
+    rough = frozen(tall, np.float32) if suits_float32(X, start) else None
+    back, is_converged = matrix.transposed_times if matrix.is_tall else matrix.times, False
     while not is_converged and n_iterations < goal.max_iter:
         n_iterations += 1
         if n_iterations == goal.max_iter:
@@ -141,8 +137,8 @@ def descend(
         if rough is not None:
             cross = long.update_in_passing(short, rough, momentum.share)
         else:
-            long.update(short.gram, products(short.values, matrix.is_tall), momentum.share)
-            cross = products(long.values, not matrix.is_tall)
+            long.update(short.gram, matrix.expand(short.values), momentum.share)
+            cross = back(long.values)
         short.update(long.gram, cross, momentum.share)
         violation = W.violation + Ht.violation
         noise = _OBJECTIVE_NOISE if rough is None else _FLOAT32_OBJECTIVE_NOISE
@@ -154,7 +150,7 @@ def descend(
         ):
             rough, is_converged = None, False
         advance(1)
-    cross = products(Ht.values, True)
+    cross = matrix.times(Ht.values)
     W.max_sweeps, W.share = _MOST_SWEEPS, _SWEEP_SHARE**2
     W.update(Ht.gram, cross, 0.0)
     loss = squared_loss(X, W.values, Ht.values, cross, np.vdot(W.gram, Ht.gram))
@@ -169,20 +165,9 @@ def descend_rows(
     W.max_sweeps, W.share = goal
     if shuffler is not None:
         shuffler.shuffle(W.order)
-    W.update(Ht.T @ Ht, _product(Matrix(X), Ht, True), 0.0)
+    W.update(Ht.T @ Ht, Matrix(X).times(Ht), 0.0)
     return W.values, W.n_unfinished == 0
-
-
-def _product(matrix: Matrix, right: Array, is_upright: bool) -> Array:
-    if matrix.is_dense and matrix.X.size * right.shape[1] < _SMALL_PRODUCT:
-        return (matrix.X if is_upright else matrix.X.T) @ right
-    return matrix.times(right) if is_upright else matrix.transposed_times(right)
 
 
 def _whole_tiles(n_rows: int) -> int:
     return -(-n_rows // LANES) * LANES
-
-
-def _suits_float32(X: Any, start: tuple[Array, Array]) -> bool:
-    is_large = isinstance(X, np.ndarray) and X.size >= _LEAST_FLOAT32_VALUES
-    return is_large and all(1 / _FLOAT32_RANGE < a.max() < _FLOAT32_RANGE for a in (X, *start))

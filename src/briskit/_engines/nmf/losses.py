@@ -31,12 +31,17 @@ def squared_loss(X: Any, W: Array, Ht: Array, cross: Array, model_squares: float
     return max(error, 0.0) / 2
 
 
+def least_model(X: Any) -> float:
+    """Return the floor of the model's values, which X is divided by."""
+    return _LEAST_MODEL * (float(stored_values(X).max(initial=0)) or 1.0)
+
+
 class Divergence:
     """The divergence of a dense or sparse X from ``left @ right.T``, found a tile at a time."""
 
     def __init__(self, X: Any, beta: float) -> None:
         self._X, self._beta, self._is_dense = X, beta, isinstance(X, np.ndarray)
-        self._floor = _LEAST_MODEL * (float(stored_values(X).max(initial=0)) or 1.0)
+        self._floor = least_model(X)
         if not self._is_dense:
             self._lines = lines_of(X.tocsr())
 
@@ -54,22 +59,15 @@ class Divergence:
     def pulls(self, rows: slice, left: Array, right: Array) -> tuple[Array, Array | None]:
         """Return what raises some rows of ``left``, and what lowers them, unless beta is 1.
 
-        For sparse X, both factors' rows are padded to whole vectors.
+        X is sparse, and both factors' rows are padded to whole vectors.
         """
-        beta, up = self._beta, np.zeros_like(left[rows])
-        down = None if beta == 1 else np.zeros_like(up)
-        if not self._is_dense:
-            self._visit_entries(rows, left, right, up)
+        up = np.zeros_like(left[rows])
+        self._visit_entries(rows, left, right, up)
+        if self._beta == 1:
+            return up, None
+        down = np.zeros_like(up)
         for columns, model in self._tiles(rows, left, right):
-            np.maximum(model, self._floor, out=model)
-            if down is not None:
-                powers = 1 / model if beta == 0 else model ** (beta - 1)
-                down += powers @ right[columns]
-            if self._is_dense:
-                ratios = np.divide(self._X[rows, columns], model, out=model)
-                if down is not None:
-                    ratios *= powers
-                up += ratios @ right[columns]
+            down += np.maximum(model, self._floor, out=model) ** (self._beta - 1) @ right[columns]
         return up, down
 
     def loss(self, left: Array, right: Array) -> float:

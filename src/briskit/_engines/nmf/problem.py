@@ -10,6 +10,7 @@ from briskit._engines.svd.randomized import randomized_axes
 from briskit._runtime.arrays import Array
 
 _NEGLIGIBLE = 1e-6
+_LEAST_FLOAT32_VALUES, _FLOAT32_RANGE = 1 << 18, 1e10
 
 
 class Penalty(NamedTuple):
@@ -40,6 +41,12 @@ class Factors(NamedTuple):
 def stored_values(X: Any) -> Array:
     """Return a dense matrix, or the entries of a sparse one."""
     return X if isinstance(X, np.ndarray) else X.data
+
+
+def suits_float32(X: Any, start: tuple[Array, Array]) -> bool:
+    """Return whether float32 products would save time, and stay in range."""
+    is_large = isinstance(X, np.ndarray) and X.size >= _LEAST_FLOAT32_VALUES
+    return is_large and all(1 / _FLOAT32_RANGE < a.max() < _FLOAT32_RANGE for a in (X, *start))
 
 
 def mean_value(X: Any) -> float:

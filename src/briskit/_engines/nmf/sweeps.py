@@ -1,4 +1,4 @@
-"""Coordinate descent on the rows of one factor, a row in each lane of a vector."""
+"""Least-squares updates of the rows of one factor, a row in each lane of a vector."""
 
 from typing import NamedTuple
 
@@ -48,7 +48,7 @@ def in_tiles(factor: Array) -> Array:
 
 def new_scratch(count: int) -> Array:
     """Return the room that one thread needs."""
-    return aligned_empty((2, count, LANES), np.float64)
+    return aligned_empty((3, count, LANES), np.float64)
 
 
 @kernel
@@ -120,6 +120,30 @@ def sweep_in_passing(
             (k, width, n_rows), (rough, n_rows, AS_IS), (block, width, AS_IS), (product, width, 1.0)
         )
     return violation, objective, n_unfinished
+
+
+@kernel
+def multiply_rows(
+    sweeps: Sweeps, least: float, cross: Array, factor: Array, scratch: Array
+) -> None:
+    """Take ``max_sweeps`` multiplicative updates, cutting values below ``least`` to 0."""
+    gram, tile, pulls, ratios = sweeps.gram, scratch[0], scratch[1], scratch[2]
+    for first in range(0, len(factor), LANES):
+        rows = factor[first : first + LANES]
+        _stage(sweeps.order, rows, 0.0, tile)
+        _stage(sweeps.order, cross[first : first + len(rows)], 0.0, pulls)
+        for _ in range(sweeps.max_sweeps):
+            for t in range(len(gram)):
+                down = repeat(sweeps.l1, LANES)
+                for r in range(len(gram)):
+                    down = multiply_add(load(tile, r * LANES, LANES), gram[t, r], down)
+                store(ratios, t * LANES, where(down > 0, load(pulls, t * LANES, LANES) / down, 0.0))
+            for at in range(0, tile.size, LANES):
+                new = load(tile, at, LANES) * load(ratios, at, LANES)
+                store(tile, at, where(new <= least, 0.0, new))
+        for i in range(len(rows)):
+            for t in range(len(gram)):
+                rows[i, t] = tile[t, i]
 
 
 @kernel(inline=True)

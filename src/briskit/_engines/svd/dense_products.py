@@ -12,6 +12,7 @@ from briskit._runtime.threads import blocks, run_tasks
 _BLOCK_VALUES = 1 << 15
 _FEWEST_ROWS, _PRODUCT_ROWS, _GRAM_ROWS = 128, 512, 2048
 _SHORTEST_RUN = 256
+_SMALL_PRODUCT = 1 << 21
 
 
 class Tall:
@@ -35,6 +36,8 @@ class Tall:
         """Return ``self @ right - shift``, where ``shift`` is one row."""
         # BLAS has quick routes for small operands in C order, and repacks large ones anyway.
         right = right.astype(self.dtype, "C" if right.size < _BLOCK_VALUES else "K", copy=False)
+        if shift is None and self._is_small(right.shape[1]):
+            return _multiply(self.values, right)
         out = np.empty((self.length, right.shape[1]), self.dtype)
 
         def fill(cut: slice) -> None:
@@ -49,6 +52,8 @@ class Tall:
     def contract(self, right: Array) -> Array:
         """Return ``self.T @ right``."""
         right, count = right.astype(self.dtype, copy=False), right.shape[1]
+        if self._is_small(count):
+            return _multiply(right.T, self.values).T.astype(np.float64, copy=False)
         rows = self._block_rows(count)
         return self._sum(lambda cut, block: right[cut].T @ block, count, count, rows).T
 
@@ -60,6 +65,8 @@ class Tall:
 
     def gram(self) -> Array:
         """Return ``self.T @ self``."""
+        if self._is_small(self.width):
+            return _multiply(self.values.T, self.values).astype(np.float64, copy=False)
         rows = max(self._block_rows(0), min(6 * self.width, _GRAM_ROWS))
         return self._sum(lambda _, block: block.T @ block, self.width, self.width / 2, rows)
 
@@ -73,6 +80,12 @@ class Tall:
 
         self._run(fill, 0)
         return Tall(out, None, dtype)
+
+    def _is_small(self, n_vectors: int) -> bool:
+        """Return whether BLAS can take the array as it is, in less time than cutting it takes."""
+        values = self.values
+        is_ready = self.origin is None and values.dtype == self.dtype and values.flags.forc
+        return is_ready and values.size * max(n_vectors, 8) < _SMALL_PRODUCT
 
     def _block_rows(self, n_vectors: int) -> int:
         """Return few enough rows to stay in cache, yet enough to repay packing the vectors."""
@@ -124,6 +137,11 @@ class Tall:
             else:
                 _subtract(block, origin if len(origin) == 1 else origin[rows], staged)
             yield rows, staged
+
+
+@np.errstate(all="ignore")  # callers find what is not finite in the result
+def _multiply(left: Array, right: Array) -> Array:
+    return left @ right
 
 
 def _subtract(block: Array, origin: Array, out: Array) -> None:
