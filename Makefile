@@ -5,7 +5,7 @@ VENV := .venv
 BENCH_VENV := .venv-bench
 INSTALL := -m pip install --quiet --disable-pip-version-check
 
-.PHONY: demo test test-oldest conformance lint docs wheel bench sweep
+.PHONY: demo test test-oldest conformance lint docs wheel bench bench-dask sweep
 
 # Split, scale, tune and score on the bundled digits.
 demo: $(VENV)/has-briskit
@@ -43,6 +43,12 @@ wheel: $(VENV)/has-briskit
 # FAMILY selects, as in `make bench FAMILY=neighbors`. ARGS=--help lists the other options.
 bench: $(BENCH_VENV)/has-peers
 	$(BENCH_VENV)/bin/python -m benchmarks $(FAMILY) $(ARGS)
+
+# Needs 32 GB of temporary files, and about six minutes. ARGS=--help lists the options.
+bench-dask: $(BENCH_VENV)/has-peers
+	$(BENCH_VENV)/bin/python $(INSTALL) --editable ".[dask]"
+	$(BENCH_VENV)/bin/python -m benchmarks.out_of_core $(ARGS)
+	$(BENCH_VENV)/bin/python -m benchmarks.traffic
 
 sweep: $(BENCH_VENV)/has-peers
 	$(BENCH_VENV)/bin/python -m benchmarks.sweep $(ARGS)

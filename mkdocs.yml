@@ -30,6 +30,7 @@ nav: # tools/site_hooks.py adds the reference
       - Unchanged scripts: accelerate.md
       - The command: command.md
       - Tables: tables.md
+      - Dask: dask.md
   - About:
       - Differences: differences.md
       - Conformance: conformance.md

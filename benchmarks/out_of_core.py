@@ -185,7 +185,7 @@ def main() -> None:
     parser.add_argument("--jobs", nargs="*", default=list(JOBS), choices=list(JOBS))
     parser.add_argument("--libraries", nargs="+", default=LIBRARIES, choices=LIBRARIES)
     parser.add_argument("--blocks", type=int, default=100, help="of 80 MB each; at least 4")
-    parser.add_argument("--limit", type=int, default=120, help="seconds after which a fit is ended")
+    parser.add_argument("--limit", type=int, default=80, help="seconds after which a fit is ended")
     parser.add_argument("--folder", type=Path, help="keeps the blocks there, for another run")
     options = parser.parse_args()
     warnings.simplefilter("ignore")

@@ -5,6 +5,7 @@ Nothing else on the machine should be using that interface.
 
 import pickle
 from functools import partial
+from time import perf_counter
 from typing import Any
 
 import dask.array as da
@@ -57,6 +58,12 @@ def main() -> None:
                     figures = predicted_bytes(n_blocks, n_workers, result, model), _sent() - before
                     cells = name, d, n_blocks, n_workers, *(f"{n / 1e6:.1f}" for n in figures)
                     print(f"| {' | '.join(map(str, cells))} |", flush=True)
+    with local_cluster():
+        tiny = da.ones((20 * 2000, 5), chunks=(20, 5))
+        StandardScaler().fit(tiny.blocks[:8])
+        start = perf_counter()
+        StandardScaler().fit(tiny)
+        print(f"A pass over tiny blocks takes {(perf_counter() - start) / 2:.1f} ms for each.")
 
 
 if __name__ == "__main__":

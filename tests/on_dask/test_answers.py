@@ -75,13 +75,12 @@ def test_a_fit_goes_out_of_core_or_refuses_unread(subject):
         name
         for name, value in EXPORTS.items()
         if inspect.isfunction(value) and "X" in inspect.signature(value).parameters
-        if not name.startswith("neighbors.")  # these are as NearestNeighbors is
     ],
 )
 def test_functions_of_a_table_refuse_it_unread(name):
     reads = []
     given = {"X": watched(X, reads), "y": NUMBERS, "labels": LABELS, "estimator": Ridge()}
-    given |= {"param_name": "alpha", "param_range": [1]}
+    given |= {"n_neighbors": 2, "radius": 1.0, "param_name": "alpha", "param_range": [1]}
     parameters = inspect.signature(EXPORTS[name]).parameters
     with pytest.raises(TypeError, match="cannot work out of core"):
         EXPORTS[name](**{key: value for key, value in given.items() if key in parameters})

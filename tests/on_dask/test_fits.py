@@ -104,6 +104,9 @@ def test_data_frames_whose_partitions_have_unknown_sizes(model):
     got = clone(model).fit(lazy[list("abcdef")], lazy.y)
     assert_alike(got, clone(model).fit(whole[list("abcdef")], whole.y))
     assert got.feature_names_in_.tolist() == list("abcdef")
+    if get_tags(model).target_tags.required:
+        scores = (got.score(part[list("abcdef")], part.y) for part in (lazy, whole))
+        assert next(scores) == pytest.approx(next(scores))
 
 
 @pytest.mark.parametrize(
@@ -282,6 +285,12 @@ def test_bad_input_is_named_and_changes_nothing(model):
         with pytest.raises(ValueError, match="requires y"):
             model.fit(cut(rows), None)
     assert not model.__sklearn_is_fitted__()
+
+
+@pytest.mark.parametrize("model", [Ridge(), PCA(), LogisticRegression()], ids=repr)
+def test_values_whose_squares_overflow_are_refused(model):
+    with pytest.raises(ValueError, match="squares overflow"):
+        model.fit(cut(X * 1e200), LABELS)
 
 
 def test_blocks_that_belie_their_meta_never_reach_a_kernel():

@@ -62,7 +62,7 @@ def test_sparse_rows_and_a_refit_in_memory():
 
 def test_what_needs_all_the_rows_is_refused():
     model = NearestNeighbors().fit(cut(X))
-    with pytest.raises(TypeError, match="cannot be saved"):
+    with pytest.raises(TypeError, match="Fit the model where it is needed"):
         pickle.dumps(model)
     with pytest.raises(TypeError, match="needs the training rows in memory"):
         model.radius_neighbors(X)

@@ -35,10 +35,10 @@ class RemoteRows:
     """An estimator's ``_rows``, if its training rows have stayed in Dask."""
 
     def __reduce__(self) -> NoReturn:
-        raise TypeError(
-            "This model's training rows are in Dask, so it cannot be saved or copied. Fit it "
-            "where it is needed, which reads the rows once."
-        )
+        raise TypeError("The training rows are in Dask. Fit the model where it is needed")
+
+    def __array__(self, *_: Any, **__: Any) -> NoReturn:
+        raise TypeError(f"The model's training rows are in Dask, and will not be gathered. {CURE}")
 
 
 def is_lazy(value: Any) -> bool:

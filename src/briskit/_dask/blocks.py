@@ -178,9 +178,9 @@ def _cut(value: Any, heights: tuple[int, ...]) -> Any:
 
 def _layout(X: Any) -> Any:
     """Return the names of the columns, or else their number."""
-    if hasattr(X, "columns"):
-        return list(X.columns)
-    return X.shape[1:] if X.ndim > 1 else ()
+    if X.ndim == 1:
+        return ()
+    return list(X.columns) if hasattr(X, "columns") else X.shape[1:]
 
 
 def _as_scipy(X: Any) -> Any:

@@ -78,7 +78,8 @@ def _fit(model: Any, name: str, named: dict[str, Any]) -> Any:
     assert fit is not None
     if not is_lazy(X):
         raise TypeError(f"{caller}.{name} got X in memory, but y or sample_weight in Dask. {CURE}")
-    inspect.signature(model.fit).bind(**named)  # fit_transform takes any keyword
+    if name == "fit_transform":  # which may take any keyword
+        inspect.signature(model.fit).bind(X, **{k: v for k, v in named.items() if k != "X"})
     model._check_parameters()
     y = named.get("y") if model.__sklearn_tags__().target_tags.required else None
     fit(model, Blocks(X, y, named.get("sample_weight")))

@@ -26,6 +26,7 @@ from briskit._dask.rows import (
     join_classes,
     join_draws,
 )
+from briskit._engines.finite import all_finite
 from briskit._engines.linear.curvature import Curvature, Diagonal, Shared, whole_hessian
 from briskit._engines.linear.design import Design, best_storage, typical_row
 from briskit._engines.linear.losses import LOGISTIC
@@ -218,16 +219,21 @@ def _evaluate(
     design, (kind, effort) = Design(best_storage(problem.X), None, *frame), steering
     objective = Objective(design, problem.loss, problem.targets, problem.weights, len(theta))
     with np.errstate(over="ignore", invalid="ignore"):
-        return objective.evaluate(theta)._replace(theta=theta[:0]), kind(
-            objective, _EFFORT * effort
-        )
+        point, curvature = objective.evaluate(theta), kind(objective, _EFFORT * effort)
+    if math.isfinite(point.loss) and not all(map(all_finite, _sums(curvature).values())):
+        raise FloatingPointError("The squares of the values are not finite.")
+    return point._replace(theta=theta[:0]), curvature
+
+
+def _sums(curvature: Curvature) -> dict[str, Array]:
+    """Return a curvature's arrays, each of which is a sum over the rows."""
+    return {name: part for name, part in vars(curvature).items() if isinstance(part, np.ndarray)}
 
 
 def _join_points(parts: list[tuple[Point, Curvature]]) -> tuple[Point, Curvature]:
     points, curvatures = zip(*parts, strict=True)
     total = copy(curvatures[0])
-    for name, value in vars(total).items():
-        if isinstance(value, np.ndarray):  # each is a sum over the rows
-            setattr(total, name, sum(getattr(each, name) for each in curvatures))
+    for name in _sums(total):
+        setattr(total, name, sum(getattr(each, name) for each in curvatures))
     gradient: Any = sum(point.gradient for point in points)
     return Point(points[0].theta, sum(point.loss for point in points), gradient), total

@@ -8,6 +8,7 @@ from sklearn.utils.validation import column_or_1d
 
 from briskit._contract.distances import METRIC, accepted_by, check_square_distances
 from briskit._contract.inputs import check_matrix
+from briskit._contract.lazy_inputs import refuse_lazy
 from briskit._contract.params import N_JOBS, NONE, check_parameters, integer
 from briskit._contract.randomness import RANDOM_STATE
 from briskit._engines.silhouette import silhouettes
@@ -94,6 +95,7 @@ def silhouette_score(
 
 def _check_input(X: Any, labels: Any, metric: Any, options: dict[str, Any]) -> tuple[Any, Array]:
     check_parameters("The silhouette", _RULES, {"metric": metric, "n_jobs": options.get("n_jobs")})
+    refuse_lazy("A silhouette", X, labels)
     X, labels = check_matrix(X, accepted_by(metric)), np.asarray(labels)
     labels = labels if labels.ndim == 1 else column_or_1d(labels, warn=True)
     if len(labels) != X.shape[0] or (labels != labels).any():

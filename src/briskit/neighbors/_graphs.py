@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from briskit._contract.lazy_inputs import refuse_lazy
 from briskit._contract.params import BOOLEAN, InvalidParameterError, check_parameters, one_of
 from briskit.neighbors._nearest import NearestNeighbors
 
@@ -99,6 +100,7 @@ def radius_neighbors_graph(
 
 
 def _fit(X: Any, n_jobs: int | None, **distance: Any) -> NearestNeighbors:
+    refuse_lazy("This function, unlike NearestNeighbors,", X)
     for name, value in distance.items() if hasattr(X, "effective_metric_") else ():
         if getattr(X, name) != value:
             raise InvalidParameterError(
