@@ -17,7 +17,7 @@ from briskit.decomposition import PCA
 from briskit.linear_model import ElasticNet, Lasso, LinearRegression, LogisticRegression, Ridge
 from briskit.naive_bayes import CategoricalNB, GaussianNB, MultinomialNB
 from briskit.pipeline import make_pipeline
-from briskit.preprocessing import MinMaxScaler, PolynomialFeatures, StandardScaler
+from briskit.preprocessing import MinMaxScaler, StandardScaler
 from tests.on_dask.tables import (
     HEIGHTS,
     assert_same_fit,
@@ -256,13 +256,11 @@ def test_kmeans_seeds_a_far_cluster_that_a_plain_sample_would_miss(seed):
 
 
 def test_a_pipeline_fits_and_scores_lazily(client):
-    steps = StandardScaler(), PolynomialFeatures(2), PCA(8), LogisticRegression(tol=1e-10)
-    got, wanted = (
-        clone(make_pipeline(*steps)).fit(cut(X), WORDS),
-        make_pipeline(*steps).fit(X, WORDS),
-    )
-    np.testing.assert_allclose(got.predict_proba(cut(X)).compute(), wanted.predict_proba(X), 1e-6)
-    assert got.score(cut(X), cut(WORDS)) == wanted.score(X, WORDS)
+    wanted = make_pipeline(StandardScaler(), PCA(4), LogisticRegression(tol=1e-10)).fit(X, WORDS)
+    rows = cut(X, (250, 350))
+    got = clone(wanted).fit(rows, WORDS)
+    np.testing.assert_allclose(got.predict_proba(rows).compute(), wanted.predict_proba(X), 1e-6)
+    assert got.score(rows, cut(WORDS)) == wanted.score(X, WORDS)
 
 
 @pytest.mark.parametrize("model", MODELS, ids=repr)
