@@ -48,6 +48,19 @@ def test_shap_values_of_a_forest_add_up_to_its_probabilities():
     )
 
 
+@pytest.mark.parametrize("lib", [briskit, sklearn], ids=["ours", "saved by scikit-learn"])
+def test_shap_reads_either_librarys_forest_under_the_patch(lib):
+    X = np.random.default_rng(0).random((60, 4))
+    forest = lib.ensemble.RandomForestRegressor(3, random_state=0).fit(X, PROGRESS[:60])
+    briskit.patch()
+    try:
+        explainer = shap.TreeExplainer(forest)
+    finally:
+        briskit.unpatch()
+    values = explainer.shap_values(X)
+    np.testing.assert_allclose(values.sum(1) + explainer.expected_value, forest.predict(X))
+
+
 @pytest.mark.filterwarnings("ignore:X does not have valid feature names")
 @pytest.mark.parametrize("n_jobs", [None, 2])
 def test_lightgbm_inside_our_search(n_jobs):

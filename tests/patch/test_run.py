@@ -1,5 +1,6 @@
 """``briskit run`` beside ``python``."""
 
+import multiprocessing
 import subprocess
 import sys
 import textwrap
@@ -20,6 +21,7 @@ ENDINGS = {
     "a message": "raise SystemExit('stopped')",
     "an error": "def f():\n    try: 1 / 0\n    except Exception: raise OSError('no')\nf()",
     "a syntax error": "print(1)\nprint(1 +)",
+    "a misspelt class": "from sklearn import svm\nsvm.SCV()",
     "Ctrl-C": "raise KeyboardInterrupt",
     "its own hook": "import sys\nsys.excepthook = lambda *e: print(e[2].tb_lineno)\n1 / 0",
 }
@@ -64,6 +66,12 @@ def test_failure_looks_as_it_does_under_python(folder, ending):
     assert outcome[0] != 0
 
 
+def test_report_adds_no_frame_to_a_traceback(folder):
+    folder.write("script.py", "from sklearn.svm import NuSVC\nNuSVC().support_")
+    _, _, errors = folder.run("--report", "script.py")
+    assert errors.partition("Ran on briskit")[0] == folder.python("script.py")[2]
+
+
 def test_script_in_another_encoding_with_windows_line_ends(folder):
     (folder.path / "script.py").write_bytes(b"# coding: cp1252\r\nprint(ascii('\x80'))\r\n")
     assert folder.run("script.py") == (0, "'\\u20ac'\n", "")
@@ -73,6 +81,29 @@ def test_missing_script_is_named(folder):
     status, _, message = folder.run("absent.py")
     assert status == 2
     assert "absent.py" in message
+
+
+@pytest.mark.parametrize("method", multiprocessing.get_all_start_methods())
+def test_children_of_multiprocessing_import_the_program_under_the_patch(folder, method):
+    folder.write(
+        "script.py",
+        f"""
+        from concurrent.futures import ProcessPoolExecutor
+        from multiprocessing import get_context
+        from sklearn.datasets import load_boston
+        from sklearn.naive_bayes import GaussianNB
+
+        def fit():
+            return GaussianNB().fit([[0], [1]], [0, 1]).__module__
+
+        if __name__ == "__main__":
+            with ProcessPoolExecutor(1, get_context({method!r})) as pool:
+                print(pool.submit(fit).result())
+        """,
+    )
+    status, printed, report = folder.run("--report", "script.py")
+    assert (status, printed) == (0, "briskit.naive_bayes\n"), report
+    assert "Ran on briskit:\n  GaussianNB" in report
 
 
 def test_report_covers_what_ran_in_any_process_even_after_a_failure(folder):

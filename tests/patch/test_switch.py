@@ -12,6 +12,7 @@ import sklearn
 from sklearn.datasets import load_iris
 
 import briskit
+from briskit._contract.estimator import Estimator
 from tools.conformance.replaced import replaced_names
 
 REPLACED = replaced_names()
@@ -153,6 +154,43 @@ def test_a_mock_wins_while_it_lasts(patched):
     with mock.patch("sklearn.svm.SVC") as stand_in:
         assert run("from sklearn.svm import SVC")["SVC"] is stand_in
     assert run("from sklearn.svm import SVC")["SVC"] is briskit.svm.SVC
+
+
+@pytest.mark.parametrize("path", ["svm.SVC", "metrics.r2_score"])
+def test_a_name_that_is_saved_and_put_back_is_still_undone(path, patched, monkeypatch):
+    monkeypatch.setattr(f"sklearn.{path}", None)
+    monkeypatch.undo()
+    briskit.unpatch()
+    assert run(f"import sklearn; found = sklearn.{path}")["found"] is REPLACED[path][0]
+
+
+def test_a_lookup_in_a_hot_loop_gives_the_same_class(patched):
+    code = "import sklearn.naive_bayes as nb; found = {nb.GaussianNB for _ in range(200)}"
+    assert run(code)["found"] == {briskit.naive_bayes.GaussianNB}
+
+
+def test_scikit_learns_own_models_pass_for_instances_while_the_patch_is_on(patched):
+    found = run("""
+        from sklearn.ensemble import GradientBoostingRegressor
+        from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
+        inner = GradientBoostingRegressor(n_estimators=1).fit(X, y).estimators_[0, 0]
+        class Mine(DecisionTreeRegressor): ...
+    """)
+    inner, ours = found["inner"], found["DecisionTreeRegressor"]
+    assert isinstance(inner, ours)
+    assert isinstance(found["Mine"](), ours)
+    assert not isinstance(inner, (found["DecisionTreeClassifier"], found["Mine"], Estimator))
+    briskit.unpatch()
+    assert not isinstance(inner, ours)
+
+
+@pytest.mark.filterwarnings("error")
+def test_installed_code_with_an_invalid_escape_brings_no_warning(patched, tmp_path):
+    file = tmp_path / "site-packages" / "old.py"
+    file.parent.mkdir()
+    code = "from sklearn.svm import SVC\n"
+    file.write_text(code + r"pattern = '\d'")
+    assert run(code, "old", str(file))["SVC"] is briskit.svm.SVC
 
 
 def test_ransac_knows_our_least_squares(run_script):

@@ -28,6 +28,8 @@ def main() -> int:
     parser.add_argument("targets", nargs="*", help="such as svm or svm/tests/test_svm.py")
     parser.add_argument("--docs", action="store_true", help="write the table into the docs")
     options, for_pytest = parser.parse_known_args()
+    if options.docs and (options.targets or "--any-wording" in for_pytest):
+        parser.error("--docs publishes only a whole run that matches messages")
     packages = {name.partition(".")[0] for name in replaced_names()} | {"datasets"}  # load_boston
     os.environ["MPLBACKEND"] = "agg"
     tally = Tally()

@@ -3,6 +3,7 @@
 import ast
 import dis
 import linecache
+import warnings
 from functools import cache
 from pathlib import Path
 from types import FrameType
@@ -51,7 +52,9 @@ def builds_on_internals(caller: FrameType, module_name: str, name: str) -> bool:
 def may_be_pickle(caller: FrameType) -> bool:
     """Tell a lookup that the source does not show. Compiled code has no frame of its own."""
     code = caller.f_code
-    if dis.opname[code.co_code[caller.f_lasti]] in _SPELLED_OUT:
+    # Python 3.12 may point past a hot instruction, into the zeros that are its inline cache.
+    opcode = code.co_code[: caller.f_lasti + 1 : 2].rstrip(b"\0")[-1]
+    if dis.opname[opcode] in _SPELLED_OUT:
         return False
     if _is_installed(caller) or caller.f_globals.get("__name__") == "pickle":
         return True
@@ -68,7 +71,8 @@ def _is_installed(caller: FrameType) -> bool:
 @cache
 def _bases_and_imports(file: str) -> tuple[set[str], list[tuple[str, str]]]:
     """Return the names that a file subclasses, and the source and name of each ``from`` import."""
-    nodes = list(ast.walk(ast.parse("".join(linecache.getlines(file)))))
+    with warnings.catch_warnings(action="ignore"):  # such as an old library's invalid escapes
+        nodes = list(ast.walk(ast.parse("".join(linecache.getlines(file)))))
     classes = [node for node in nodes if isinstance(node, ast.ClassDef)]
     imports = [node for node in nodes if isinstance(node, ast.ImportFrom)]
     return (

@@ -9,7 +9,7 @@ from importlib import import_module
 from types import FrameType, ModuleType
 from typing import Any
 
-from briskit._patch import callers
+from briskit._patch import callers, originals
 from briskit._reexport import introduce_to, own_names
 
 _SKLEARN = import_module("sklearn")
@@ -25,7 +25,8 @@ class _Redirected(ModuleType):
         return super().__getattribute__(name)
 
     def __setattr__(self, name: str, value: Any) -> None:
-        super().__setattr__(name, value)
+        # Code that saves a name and puts it back must not leave ours for scikit-learn to find.
+        super().__setattr__(name, originals.original_of(value))
         # The import system binds each new submodule here, so nothing is imported ahead of need.
         _redirect(value)
 
@@ -43,6 +44,7 @@ def redirect_modules() -> None:
 
 def restore_modules() -> None:
     """Turn the patch off."""
+    originals.forget()
     for module in list(sys.modules.values()):
         if type(module) is _Redirected:
             module.__class__ = ModuleType  # type: ignore[assignment]
@@ -68,6 +70,8 @@ def _replacement(module: ModuleType, name: str, caller: FrameType) -> Any:
     namesake = "briskit" + module.__name__.removeprefix("sklearn")
     introduce_to(namesake, name)
     ours = own_names(namesake).get(name)
-    if ours and held and callers.builds_on_internals(caller, module.__name__, name):
-        return None
+    if ours and held:
+        if callers.builds_on_internals(caller, module.__name__, name):
+            return None
+        originals.remember(ours, held)
     return ours

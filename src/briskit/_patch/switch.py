@@ -1,7 +1,8 @@
-"""The switch, and its way into joblib's worker processes."""
+"""The switch, and its way into worker processes."""
 
 from collections.abc import Callable
 from functools import partial
+from multiprocessing import spawn
 from typing import Any
 
 import joblib
@@ -10,12 +11,15 @@ from joblib.parallel import LokyBackend
 from briskit._patch import usage
 from briskit._patch.redirect import is_redirected, redirect_modules, restore_modules
 
+_plain_preparation = spawn.get_preparation_data
+
 
 def patch() -> None:
     """Make ``from sklearn... import X`` give briskit's X wherever there is one.
 
     Names that were imported before stay as they are, and so do the classes that scikit-learn uses
-    inside its own estimators. joblib's worker processes follow. A second call does nothing.
+    inside its own estimators. The worker processes of joblib and ``multiprocessing`` follow. A
+    second call does nothing.
 
     See Also
     --------
@@ -23,6 +27,7 @@ def patch() -> None:
     """
     redirect_modules()
     joblib.register_parallel_backend("loky", _FollowingBackend)
+    spawn.get_preparation_data = _preparation
 
 
 def unpatch() -> None:
@@ -40,8 +45,18 @@ class _FollowingBackend(LokyBackend):
         return super().submit(partial(_run_batch, _Position(), func), callback)
 
 
+def _preparation(name: str) -> dict[str, Any]:
+    """Return what a child that is not forked reads before it imports the program again."""
+    preparation = _plain_preparation(name)
+    if is_redirected():
+        preparation["briskit"] = _Position()
+        if name == "ignore":  # the fork server, which would import the program without the patch
+            preparation.pop("init_main_from_path", None)
+    return preparation
+
+
 class _Position:
-    """Acts as it is unpickled, which is before the batch imports the modules that it needs."""
+    """Acts as it is unpickled, which is before the worker imports the modules that it needs."""
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _follow, (is_redirected(), usage.log_path())

@@ -16,6 +16,8 @@ from briskit._patch import patch, usage
 from briskit.cli._output import show
 
 _CANNOT_OPEN = 2
+# The patch's frames that a misspelt name passes through.
+_LOOKUP_HOOKS = ("_Redirected.__getattribute__", "_log_and_get")
 
 
 def run(target: str, arguments: Sequence[str], *, is_module: bool, report: bool) -> int:
@@ -55,7 +57,13 @@ def _look_first_in(folder: str) -> None:
 
 
 def _print_from(first: TracebackType | None) -> None:
-    """Leave the command's own frames out of the traceback that Python is about to print."""
+    """Leave our frames out of the traceback that Python is about to print."""
+    step = first
+    while step and (inner := step.tb_next):
+        if inner.tb_frame.f_code.co_qualname in _LOOKUP_HOOKS:
+            step.tb_next = inner.tb_next
+        else:
+            step = inner
     hook = sys.excepthook
     sys.excepthook = lambda kind, error, _: hook(kind, error.with_traceback(first), first)
 
