@@ -6,6 +6,7 @@ from numpy.testing import assert_allclose
 from scipy import sparse
 
 from briskit._engines.svd.bases import extend, orthonormalise
+from briskit._engines.svd.block_products import multiply
 from briskit._engines.svd.matrix import Table
 from briskit._engines.svd.randomized import randomized_axes
 from briskit._engines.svd.sparse_products import SparseProducts
@@ -60,3 +61,20 @@ def test_randomized_axes_find_a_planted_spectrum(shape, decay):
     assert_allclose(axes.values, values[:8], rtol=1e-8)
     assert_allclose(np.abs(axes.vectors @ right[:, :8]), np.eye(8), atol=1e-7)
     assert_allclose(axes.scores, X @ axes.vectors.T, atol=1e-13)
+
+
+@pytest.mark.parametrize("dtype", [np.float64, np.float32])
+def test_block_products_of_any_layout(dtype):
+    whole = np.random.default_rng(0).integers(-9, 9, (300, 260)).astype(dtype)
+    views = [
+        whole[:131, :131].copy(),
+        whole[5:136, 7:138],
+        whole.T[:131, 3:134],
+        whole[:262:2, :131],
+        whole[131:0:-1, :131],
+        whole[:131, 131:0:-1],
+        np.broadcast_to(whole[0, :131], (131, 131)),
+    ]
+    for left in views:
+        for right in views:
+            np.testing.assert_array_equal(multiply(left, right[:, :37]), left @ right[:, :37])

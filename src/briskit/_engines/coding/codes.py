@@ -11,6 +11,7 @@ import numpy as np
 
 from briskit._engines.linear import least_angle as lars
 from briskit._engines.linear.least_angle import Course
+from briskit._engines.svd.block_products import multiply
 from briskit._engines.svd.dense_products import Tall
 from briskit._runtime.arrays import Array, aligned_empty, frozen
 from briskit._runtime.blas import serial_blas
@@ -59,7 +60,7 @@ def encode(X: Array, atoms: Array, coding: Coding) -> Array:
                 lengths = np.sqrt(np.vecdot(signals, signals))
                 if not math.isfinite(lengths.max() * norms.max()):
                     raise FloatingPointError("The squares of the values are not finite.")
-            block = np.matmul(signals, atoms.T, out=codes[rows] if X.dtype == float else None)
+            block = multiply(signals, atoms.T, codes[rows] if X.dtype == float else None)
             table = aligned_empty((lars.FACTOR + rank, size + 2), np.float64)
             room = aligned_empty((rank + 10,), np.int64), aligned_empty((n_steps + 9,), np.float64)
             _encode(gram, norms, lengths, course, coding.method == "omp", table, *room, block)
@@ -75,7 +76,7 @@ def encode(X: Array, atoms: Array, coding: Coding) -> Array:
 
 def _threshold(X: Array, columns: Array, coding: Coding, codes: Array) -> None:
     def shrink(rows: slice) -> None:
-        block = np.matmul(X[rows], columns, out=codes[rows])
+        block = multiply(X[rows], columns, codes[rows])
         block -= block.clip(-np.inf if coding.positive else -coding.alpha, coding.alpha)
 
     cuts = blocks(len(X), 8 * _VALUES_PER_TASK // codes.shape[1] + 64)

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from briskit._engines.linear.design import cut_rows, sum_over_rows
+from briskit._engines.svd.block_products import multiply
 from briskit._runtime.arrays import Array
 from briskit._runtime.threads import blocks, run_tasks
 
@@ -37,12 +38,12 @@ class Tall:
         # BLAS has quick routes for small operands in C order, and repacks large ones anyway.
         right = right.astype(self.dtype, "C" if right.size < _BLOCK_VALUES else "K", copy=False)
         if shift is None and self._is_small(right.shape[1]):
-            return _multiply(self.values, right)
+            return multiply(self.values, right)
         out = np.empty((self.length, right.shape[1]), self.dtype)
 
         def fill(cut: slice) -> None:
             for rows, block in self._blocks(cut, self._block_rows(right.shape[1])):
-                np.matmul(block, right, out=out[rows])
+                multiply(block, right, out[rows])
                 if shift is not None:
                     _subtract(out[rows], shift.astype(self.dtype)[None], out[rows])
 
@@ -53,20 +54,23 @@ class Tall:
         """Return ``self.T @ right``."""
         right, count = right.astype(self.dtype, copy=False), right.shape[1]
         if self._is_small(count):
-            return _multiply(right.T, self.values).T.astype(np.float64, copy=False)
+            return _contract(self.values, right).astype(np.float64, copy=False)
         rows = self._block_rows(count)
-        return self._sum(lambda cut, block: right[cut].T @ block, count, count, rows).T
+        return self._sum(lambda cut, block: _contract(block, right[cut]), count, count, rows)
 
     def there_and_back(self, right: Array) -> Array:
         """Return ``self.T @ (self @ right)``, reading the array once."""
         right, count = right.astype(self.dtype, order="C", copy=False), right.shape[1]
         rows = self._block_rows(count)
-        return self._sum(lambda _, block: (block @ right).T @ block, count, 2 * count, rows).T
+        return self._sum(
+            lambda _, block: _contract(block, multiply(block, right)), count, 2 * count, rows
+        )
 
     def gram(self) -> Array:
         """Return ``self.T @ self``."""
         if self._is_small(self.width):
-            return _multiply(self.values.T, self.values).astype(np.float64, copy=False)
+            with np.errstate(all="ignore"):
+                return (self.values.T @ self.values).astype(np.float64, copy=False)
         rows = max(self._block_rows(0), min(6 * self.width, _GRAM_ROWS))
         return self._sum(lambda _, block: block.T @ block, self.width, self.width / 2, rows)
 
@@ -139,9 +143,10 @@ class Tall:
             yield rows, staged
 
 
-@np.errstate(all="ignore")  # callers find what is not finite in the result
-def _multiply(left: Array, right: Array) -> Array:
-    return left @ right
+def _contract(block: Array, right: Array) -> Array:
+    """Return ``block.T @ right``, reading the block along its lines."""
+    is_by_columns = block.strides[0] == block.itemsize
+    return multiply(block.T, right) if is_by_columns else multiply(right.T, block).T
 
 
 def _subtract(block: Array, origin: Array, out: Array) -> None:
