@@ -30,7 +30,8 @@ def main() -> int:
     options, for_pytest = parser.parse_known_args()
     if options.docs and (options.targets or "--any-wording" in for_pytest):
         parser.error("--docs publishes only a whole run that matches messages")
-    packages = {name.partition(".")[0] for name in replaced_names()} | {"datasets"}  # load_boston
+    packages = {name.partition(".")[0] for name in replaced_names()}
+    packages.add("datasets/tests/test_base.py")  # where load_boston is tested
     os.environ["MPLBACKEND"] = "agg"
     tally = Tally()
     status = pytest.main(
