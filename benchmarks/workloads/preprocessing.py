@@ -32,6 +32,11 @@ def _sparse(n_rows: int, n_columns: int, density: float) -> Any:
     return sparse.random_array((n_rows, n_columns), density=density, format="csr", rng=0)
 
 
+def _unsorted(n_rows: int, n_columns: int, density: float) -> Any:
+    """Return rows whose indices are out of order, as a vectoriser's are."""
+    return _sparse(n_rows, n_columns, density)[:, np.random.default_rng(0).permutation(n_columns)]
+
+
 def _head(X: Any) -> np.ndarray:
     rows = X[:_CHECKED_ROWS]
     return np.asarray(rows.toarray() if sparse.issparse(rows) else rows, np.float64)
@@ -114,6 +119,12 @@ WORKLOADS = [
     _workload("StandardScaler", "fit", "100,000 x 20 with NaN", partial(_with_gaps, 100_000, 20)),
     _workload("StandardScaler", "fit_transform", *_SPARSE, with_mean=False),
     _workload("Normalizer", "fit_transform", *_SPARSE),
+    _workload(
+        "Normalizer",
+        "transform",
+        "20,000 x 20,000 sparse, unsorted",
+        partial(_unsorted, 20_000, 20_000, 0.0025),
+    ),
     _workload("Normalizer", "transform", *_LARGE, norm="max"),
     _polynomial("150 x 4", partial(_dense, 150, 4)),
     _polynomial("100,000 x 1", partial(_dense, 100_000, 1), degree=10),

@@ -20,6 +20,11 @@ def _search(model: str, grid: Any, cv: int = 5) -> Callable[[ModuleType, Data], 
     return run
 
 
+def _validate(lib: ModuleType, data: Data) -> Any:
+    model = lib.tree.DecisionTreeClassifier(max_depth=4, random_state=0)
+    return lib.model_selection.cross_validate(model, *data, scoring=["f1", "recall", "roc_auc"])
+
+
 def _reaches(floor: float) -> Callable[[Data, Any], bool]:
     """Check the best score against a floor just under scikit-learn's."""
     return lambda data, search: search.best_score_ >= floor
@@ -66,6 +71,13 @@ WORKLOADS = [
             "DecisionTreeClassifier", {"max_depth": range(2, 17), "criterion": ["gini", "entropy"]}
         ),
         _reaches(0.955),
+        without=(INTELEX,),
+    ),
+    Workload(
+        "tree cross_validate by three scores, breast cancer",
+        real("breast_cancer"),
+        _validate,
+        lambda data, scores: min(scores[f"test_{n}"].mean() for n in ("f1", "roc_auc")) > 0.87,
         without=(INTELEX,),
     ),
 ]

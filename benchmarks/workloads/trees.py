@@ -1,6 +1,8 @@
 """Decision trees, bagging and random forests: fitting and predicting."""
 
+import pickle
 from collections.abc import Callable
+from functools import partial
 from types import ModuleType
 from typing import Any
 
@@ -67,6 +69,16 @@ def _regression_forest(n_trees: int = 100, **settings: Any) -> Make:
 
 def _tree(task: str, **settings: Any) -> Make:
     return lambda lib: getattr(lib.tree, f"DecisionTree{task}")(random_state=0, **settings)
+
+
+def _multiway(name: str) -> Make:
+    """scikit-learn has neither ID3 nor C4.5, and its nearest is CART with their criterion."""
+    cart = _tree("Classifier", criterion="entropy")
+    return lambda lib: getattr(lib.tree, name)() if hasattr(lib.tree, name) else cart(lib)
+
+
+def _export(name: str, lib: ModuleType, tree: Any) -> Any:
+    return getattr(lib.tree, name)(tree, max_depth=2)
 
 
 def _part(data: Data, *, is_test: bool) -> Data:
@@ -182,6 +194,53 @@ WORKLOADS = [
         _tree("Regressor", criterion="absolute_error"),
         0.755,
         **_NO_INTELEX,
+    ),
+    _fit(
+        "tree fit, sparse SMS words, entropy",
+        _WORDS,
+        _tree("Classifier", criterion="entropy"),
+        0.94,
+        **_NO_INTELEX,
+    ),
+    _fit(
+        "regression bagging fit, california",
+        real("california"),
+        _ensemble("BaggingRegressor", 10),
+        0.77,
+        **_NO_INTELEX,
+    ),
+    _fit(
+        "ID3 fit, 20000 x 20, beside an entropy tree",
+        classes(25_000, 20),
+        _multiway("ID3Classifier"),
+        0.83,
+        **_NO_INTELEX,
+    ),
+    _fit(
+        "C4.5 fit, pendigits, beside an entropy tree",
+        real("pendigits"),
+        _multiway("C45Classifier"),
+        0.94,
+        **_NO_INTELEX,
+    ),
+    Workload(
+        "forest pickle and load, pendigits",
+        real("pendigits"),
+        setup=lambda lib, data: _forest()(lib).fit(*data),
+        run=lambda lib, model: pickle.loads(pickle.dumps(model)),
+        check=lambda data, model: _score(data[1], model.predict(data[0])) > 0.999,
+        **_NO_INTELEX,
+    ),
+    *(
+        Workload(
+            f"{name}, three levels of a tree of adult",
+            real("adult"),
+            setup=lambda lib, data: _tree("Classifier")(lib).fit(*data),
+            run=partial(_export, name),
+            check=lambda data, text: str(text).count("<=") == 7,
+            **_NO_INTELEX,
+        )
+        for name in ("export_text", "export_graphviz", "plot_tree")
     ),
     Workload(
         "forest predict, one row of digits",

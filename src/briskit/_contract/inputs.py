@@ -5,6 +5,7 @@ All else goes through scikit-learn's validation, which gives the same arrays.
 """
 
 import sys
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,10 +98,14 @@ def _is_pandas_frame(X: Any) -> bool:
 
 
 def _plain_values(X: Any, accept: Accept) -> Any:
-    """Return the floats of a non-empty numeric array, sparse matrix or pandas frame, or None."""
+    """Return the floats of a non-empty numeric array, list, sparse matrix or frame, or None."""
     if type(X) in _COMPRESSED:
         is_plain = X.format in accept.sparse and X.ndim == 2 and 0 not in X.shape
         return X if is_plain and X.data.dtype.kind in "fiub" else None
+    if type(X) is list and X and type(X[0]) is list:
+        with suppress(ValueError):  # rows of unequal length
+            table = np.array(X)
+            X = table.astype(np.float64, copy=False) if table.dtype.kind in "fiub" else X
     if type(X) is not np.ndarray:
         if not _is_pandas_frame(X) or not all(
             isinstance(dtype, np.dtype) and dtype.kind in "fiub" for dtype in set(X.dtypes.array)

@@ -77,6 +77,20 @@ def expand(X: Array, terms: Terms, by_column: bool) -> Array:
     return out
 
 
+def list_powers(terms: Terms) -> Array:
+    """Return the exponent of each column in each product."""
+    prefixes, lasts = (array.astype(np.intp) for array in _plan(terms))
+    first_plain, first_product = int(terms.bias), terms.bias + terms.n_columns
+    powers = np.zeros((terms.size, terms.n_columns), np.int64)
+    rows = np.arange(first_plain, terms.size)
+    factors = rows + (terms.full_size - terms.size)
+    while len(rows):  # take off one last column at a time
+        powers[rows, lasts[factors]] += 1
+        has_prefix = factors >= first_product
+        rows, factors = rows[has_prefix], prefixes[factors[has_prefix]]
+    return powers
+
+
 def _plan(terms: Terms) -> tuple[Array, Array]:
     """Return each product's prefix, by position, and last column, with the lower degrees."""
     p = terms.n_columns

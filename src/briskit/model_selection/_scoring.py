@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import get_config
-from sklearn.metrics import check_scoring, get_scorer_names, make_scorer
+from sklearn.metrics import check_scoring, get_scorer, get_scorer_names, make_scorer
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from briskit import metrics
 from briskit._contract.params import InvalidParameterError
+from briskit.model_selection._class_scores import CLASS_SCORES, score_classes
 from briskit.model_selection._fitting import Fitted
 from briskit.model_selection._folds import Fold, Sample
 
@@ -147,6 +148,9 @@ def _resolve(estimator: Any, choice: Any) -> Scorer:
             metric, sign = _NATIVE_METRICS[choice]
             public = make_scorer(metric, greater_is_better=sign > 0)
             return Scorer(public, partial(_score_predictions, metric, sign), True, True)
+        if choice in CLASS_SCORES:
+            public = get_scorer(choice)
+            return Scorer(public, partial(score_classes, CLASS_SCORES[choice], public), True, True)
         if choice not in get_scorer_names():
             raise InvalidParameterError(
                 f"scoring={choice!r} is not known: metrics.get_scorer_names() lists the names."

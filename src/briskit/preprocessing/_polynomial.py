@@ -14,7 +14,14 @@ from briskit._contract.inputs import Accept, sparse_output
 from briskit._contract.params import BOOLEAN, Rule, integer, one_of
 from briskit._engines.finite import all_finite
 from briskit._engines.layout import float_type
-from briskit._engines.monomials import Terms, choose_terms, count_entries, expand, expand_sparse
+from briskit._engines.monomials import (
+    Terms,
+    choose_terms,
+    count_entries,
+    expand,
+    expand_sparse,
+    list_powers,
+)
 from briskit._runtime.arrays import Array
 from briskit._runtime.memory import require_memory
 from briskit.preprocessing._transformer import _Transformer, read_features
@@ -93,12 +100,9 @@ class PolynomialFeatures(_Transformer):
     def powers_(self) -> Array:
         """The exponent of each input, by column, in each output, by row."""
         self._check_fitted()
-        shape = self.n_output_features_, self.n_features_in_
-        require_memory(8 * shape[0] * shape[1], "powers_", _CURE)
-        powers = np.zeros(shape, np.int64)
-        for row, factors in zip(powers, self._factors(), strict=True):
-            row[list(factors)] = list(factors.values())
-        return powers
+        n_bytes = 8 * self._terms.size * self.n_features_in_ + 32 * self._terms.full_size
+        require_memory(n_bytes, "powers_", _CURE)
+        return list_powers(self._terms)
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Check X, and count the output columns.

@@ -47,7 +47,7 @@ class Boxes:
         outline, settings = self.outline, self._settings
         is_labelled = settings["label"] == "all" or (settings["label"] == "root" and node == 0)
         parts = [("node ", f"#{node}")] if settings["node_ids"] else []
-        if outline.children[node]:
+        if outline.children(node):
             parts.append(("", self._test(node)))
         if settings["impurity"]:
             parts.append((f"{outline.criterion} = ", self._number(outline.tree.impurity[node])))
@@ -58,9 +58,9 @@ class Boxes:
 
     def edge_label(self, node: int, parent: int) -> str:
         """Return the text on the way to a node. Of binary tests, only the root's has any."""
-        outline, condition = self.outline, self.outline.conditions[node]
+        outline, condition = self.outline, self.outline.condition(node, parent)
         if not outline.is_multiway:
-            return str(node == outline.children[0][0]) if parent == 0 else ""
+            return str(node == outline.children(0)[0]) if parent == 0 else ""
         if condition.inside:
             return str(condition.inside[0])
         return condition.describe("", self._number).strip()
@@ -82,7 +82,7 @@ class Boxes:
 
     def _test(self, node: int) -> str:
         outline, name = self.outline, self.outline.tested_name(node)
-        first = outline.conditions[outline.children[node][0]]
+        first = outline.condition(outline.children(node)[0], node)
         return name if outline.is_multiway else first.describe(name, self._number)
 
     def _size(self, node: int) -> str:

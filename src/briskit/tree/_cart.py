@@ -71,8 +71,8 @@ class _DecisionTree(_Grown):
     @property
     def tree_(self) -> Tree:
         """The nodes, as arrays."""
-        self._check_fitted()
-        if not self._views:
+        if not vars(self).get("_views"):  # scripts ask once for each node
+            self._check_fitted()
             self._show_nodes({})
         return self._views["tree"]
 

@@ -138,7 +138,7 @@ def _nodes_and_edges(boxes: Boxes, settings: Mapping[str, Any]) -> Iterator[str]
         colour = HIDDEN_COLOUR if is_hidden else boxes.colour(node)
         fill = f', fillcolor="{colour}"' if settings["filled"] else ""
         yield f"{node} [label={text}{fill}]"
-        is_end = is_hidden or not outline.children[node]
+        is_end = is_hidden or not outline.children(node)
         ranks.setdefault(float("inf") if is_end else depth, []).append(node)
         if not depth:
             continue

@@ -122,4 +122,4 @@ def path_matrix(predictor: Predictor, queries: Any) -> Any:
     """Return a sparse table that has 1 where a row passes through a node."""
     passed, starts = predictor.paths(queries)
     shape = queries.shape[0], len(predictor.forest.nodes)
-    return sparse_output(sparse.csr_matrix((np.ones_like(passed), passed, starts), shape))
+    return sparse_output(sparse.csr_matrix((np.ones(len(passed), np.int64), passed, starts), shape))

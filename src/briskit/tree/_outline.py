@@ -1,7 +1,7 @@
 """Any fitted tree, binary or multiway, in the one form that the exporters read."""
 
 from collections.abc import Callable, Iterator, Sequence
-from math import inf
+from math import inf, isnan
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -76,20 +76,25 @@ class Outline:
         self.values: Array = tree.value
         self.weights: Array = tree.weighted_n_node_samples
         self.sizes: Array = self.weights if self.is_multiway else tree.n_node_samples
-        self.children: list[list[int]] = [[] for _ in range(tree.node_count)]
-        self.conditions = [Condition()] * tree.node_count
-        """For each node, what leads to it from its parent."""
-        is_split = (tree.feature if self.is_multiway else tree.children_left) >= 0
-        for node in np.flatnonzero(is_split).tolist():
-            for child, condition in self._branches(node):
-                self.children[node].append(child)
-                self.conditions[child] = condition
+        self._is_split = ((tree.feature if self.is_multiway else tree.children_left) >= 0).tolist()
+        if self.is_multiway:
+            self._outcomes = {node: key for each in tree.children for key, node in each.items()}
+        else:
+            self._left, self._right = tree.children_left.tolist(), tree.children_right.tolist()
         # The exporters that scikit-learn has pass over the names of the trees that it can grow.
         if feature_names is None and (self.is_multiway or getattr(model, "categories_", None)):
             feature_names = getattr(model, "feature_names_in_", None)
         if feature_names is None:
             feature_names = map(default_name.format, range(model.n_features_in_))
         self._names = check_names("feature_names", feature_names, model.n_features_in_)
+
+    def children(self, node: int) -> list[int]:
+        """Return the nodes that a node's branches lead to."""
+        if not self._is_split[node]:
+            return []
+        if self.is_multiway:
+            return list(self.tree.children[node].values())
+        return [self._left[node], self._right[node]]
 
     def tested_name(self, node: int) -> str:
         """Return the name of the column that a node tests."""
@@ -102,7 +107,7 @@ class Outline:
             yield (top := stack.pop())
             node, _, depth = top
             if max_depth is None or depth <= max_depth:
-                stack += [(child, node, depth + 1) for child in reversed(self.children[node])]
+                stack += [(child, node, depth + 1) for child in reversed(self.children(node))]
 
     def winners(self, node: int, class_names: Sequence[str] | None) -> list[str]:
         """Return the name of the node's class in each output."""
@@ -116,22 +121,22 @@ class Outline:
             return None
         return check_names("class_names", given, len(self.classes[0]))
 
-    def _branches(self, node: int) -> list[tuple[int, Condition]]:
+    def condition(self, node: int, parent: int) -> Condition:
+        """Return what leads to a node from its parent."""
         tree: Any = self.tree
-        threshold = float(tree.threshold[node])
-        sides = [Condition(high=threshold), Condition(low=threshold)]
-        if self.is_multiway:
-            if np.isnan(threshold):
-                sides = [Condition(inside=(category,)) for category in tree.children[node]]
-            return list(zip(tree.children[node].values(), sides, strict=True))
-        missing_side = 0 if tree.missing_go_to_left[node] else 1
-        if np.isnan(threshold):
-            others = tuple(tree.other_way_categories[node])
-            sides[missing_side] = Condition(outside=others)
-            sides[1 - missing_side] = Condition(inside=others)
-        sides[missing_side] = sides[missing_side]._replace(takes_missing=True)
-        children = int(tree.children_left[node]), int(tree.children_right[node])
-        return list(zip(children, sides, strict=True))
+        threshold = float(tree.threshold[parent])
+        if self.is_multiway and isnan(threshold):
+            return Condition(inside=(self._outcomes[node],))
+        is_left = node == self.children(parent)[0]
+        takes_missing = not self.is_multiway and is_left == bool(tree.missing_go_to_left[parent])
+        if isnan(threshold):
+            others = tuple(tree.other_way_categories[parent])
+            if takes_missing:
+                return Condition(outside=others, takes_missing=True)
+            return Condition(inside=others)
+        if is_left:
+            return Condition(high=threshold, takes_missing=takes_missing)
+        return Condition(low=threshold, takes_missing=takes_missing)
 
 
 def check_names(parameter: str, given: Any, count: int) -> list[str]:

@@ -75,9 +75,9 @@ def export_text(
 
     for node, parent, depth in outline.walk(max_depth):
         if depth:
-            condition = outline.conditions[node]
+            condition = outline.condition(node, parent)
             write(depth - 1, condition.describe(outline.tested_name(parent), number, "> "))
-        if not outline.children[node]:
+        if not outline.children(node):
             write(depth, _describe_leaf(outline, node, names, number, show_weights))
         elif max_depth is not None and depth > max_depth:
             write(depth, f"truncated branch of depth {_count_levels(outline, node)}")
@@ -139,9 +139,9 @@ def export_rules(
     for node, parent, depth in outline.walk():
         if depth:
             column = outline.tree.feature[parent], outline.tested_name(parent)
-            above, own = path[depth - 1], outline.conditions[node]
+            above, own = path[depth - 1], outline.condition(node, parent)
             path[depth:] = [above | {column: above[column] & own if column in above else own}]
-        if not outline.children[node]:
+        if not outline.children(node):
             premise = " and ".join(describe(name, met) for (_, name), met in path[depth].items())
             answers = outline.winners(node, names) if outline.classes else None
             answer = _one_or_list(answers or map(number, outline.values[node, :, 0]))
@@ -185,5 +185,5 @@ def _describe_leaf(
 def _count_levels(outline: Outline, node: int) -> int:
     count, level = 0, [node]
     while level:
-        count, level = count + 1, [child for each in level for child in outline.children[each]]
+        count, level = count + 1, [child for each in level for child in outline.children(each)]
     return count

@@ -37,7 +37,7 @@ def grow(whole: Work) -> None:
     the best of all shares in ``best``, and calls again with ``is_decided``.
     """
     work = by_reference(whole)
-    job, node, spent, tree = work.job, work.node, 0, -1
+    job, node, spent, tree = work.job, work.node, as_index(0), -1
     job.n_nodes = job.n_members = 0
     while job.n_pending or _release_best_children(work):
         pending = work.pending[job.n_pending - 1]

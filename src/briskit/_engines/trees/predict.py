@@ -109,10 +109,16 @@ class Predictor:
     def paths(self, X: Any) -> tuple[Array, Array]:
         """Return the nodes that each row passes, and where each row's list starts."""
         leaves = self.leaves(X) + self.forest.starts[:-1]
-        starts = np.append(0, (self.forest.depths()[leaves] + 1).sum(axis=1).cumsum())
-        passed = np.empty(starts[-1], np.int64)
+        lengths = self._path_lengths[leaves].sum(axis=1)
+        starts = np.append(0, lengths.cumsum())
+        index = np.int32 if max(starts[-1], len(self.forest.nodes)) < 2**31 else np.int64
+        passed = np.empty(starts[-1], index)
         _list_paths(self._routes.nodes, self._routes.starts, leaves, passed)
-        return passed, starts
+        return passed, starts.astype(index)
+
+    @cached_property
+    def _path_lengths(self) -> Array:
+        return self.forest.depths() + 1
 
     @cached_property
     def _narrowed(self) -> tuple[_Routes, int]:
@@ -336,10 +342,11 @@ def _list_paths(nodes: Array, starts: Array, leaves: Array, passed: Array) -> No
     for row in range(len(leaves)):
         for tree in range(leaves.shape[1]):
             at, leaf = starts[tree], leaves[row, tree]
-            while at <= leaf:
-                passed[count] = at
-                count += 1
-                at += nodes[at].skip if at < leaf and at + nodes[at].skip <= leaf else 1
+            while at < leaf:
+                passed[np.uint64(count)], skip = at, nodes[np.uint64(at)].skip
+                at, count = _next_node(at, skip, at + skip > leaf), count + 1
+            passed[np.uint64(count)] = leaf
+            count += 1
 
 
 @kernel

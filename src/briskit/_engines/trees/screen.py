@@ -35,7 +35,7 @@ from briskit._primitives.vectors import (
     where,
 )
 from briskit._primitives.words import bit_length, repeat_last_lane, running_sum
-from briskit._runtime.compiler import kernel
+from briskit._runtime.compiler import as_index, kernel
 
 MOST_SCREENED_ROWS = 2**27
 SPENT = -1.0
@@ -292,7 +292,7 @@ def take_window(work: Any, number: int, cutoff: float) -> tuple[int, int]:
     """Return the keys that span the first run of buckets whose bounds reach the cutoff."""
     trial, bounds, start = work.trials[number], work.bounds, number * MOST_BUCKETS
     longest_step = 0 if trial.is_exact else 2 + trial.n_buckets // 16
-    first = last = -1
+    first = last = as_index(-1)
     for at in range(0, trial.n_buckets, LANES):
         lanes = set_lanes(load(bounds, start + at, LANES) >= cutoff)
         while lanes:
