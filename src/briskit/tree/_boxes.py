@@ -2,6 +2,7 @@
 
 import colorsys
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -34,9 +35,12 @@ class Boxes:
             numbered = default_name.replace("x", "y").format
             names = list(map(numbered, range(outline.values.shape[2]))) if names else None
         self._class_names = outline.class_names(names)
-        n_outputs = outline.values.shape[1]
-        depths = -outline.tree.impurity if n_outputs > 1 else outline.values[:, 0, 0]
-        self._depths_of_colour = (depths - depths.min()) / (np.ptp(depths) or 1)
+
+    @cached_property
+    def _depths_of_colour(self) -> Array:
+        outline = self.outline
+        depths = -outline.tree.impurity if outline.values.shape[1] > 1 else outline.values[:, 0, 0]
+        return (depths - depths.min()) / (np.ptp(depths) or 1)
 
     def is_hidden(self, depth: int) -> bool:
         """Return whether a node only marks where the drawing is cut off."""
@@ -67,18 +71,20 @@ class Boxes:
 
     def colour(self, node: int) -> str:
         """Return a hue for the node's class, which is deeper for a clearer lead or higher value."""
-        hue, depth, outline = _FIRST_HUE, self._depths_of_colour[node], self.outline
+        hue, outline = _FIRST_HUE, self.outline
         if len(outline.classes) == 1:
             shares = outline.values[node, 0]
             second, first = np.sort(np.append(shares, 0))[-2:]
             hue += int(360 * shares.argmax() / len(shares))
             depth = (first - second) / (1 - second)
+        else:
+            depth = self._depths_of_colour[node]
         full = colorsys.hsv_to_rgb(hue / 360 % 1, _SATURATION, _BRIGHTNESS)
         return "#" + "".join(f"{round(depth * int(255 * c) + (1 - depth) * 255):02x}" for c in full)
 
     def _number(self, value: float) -> str:
         places = self._settings["precision"]
-        return str(float(value if places is None else round(np.float64(value), places)))
+        return str(float(value if places is None else np.float64(value).round(places)))
 
     def _test(self, node: int) -> str:
         outline, name = self.outline, self.outline.tested_name(node)

@@ -135,9 +135,9 @@ def _nodes_and_edges(boxes: Boxes, settings: Mapping[str, Any]) -> Iterator[str]
     for node, parent, depth in outline.walk(settings["max_depth"]):
         is_hidden = boxes.is_hidden(depth)
         text = '"(...)"' if is_hidden else write("\n".join(boxes.lines(node)))
-        colour = HIDDEN_COLOUR if is_hidden else boxes.colour(node)
-        fill = f', fillcolor="{colour}"' if settings["filled"] else ""
-        yield f"{node} [label={text}{fill}]"
+        if settings["filled"]:
+            text += f', fillcolor="{HIDDEN_COLOUR if is_hidden else boxes.colour(node)}"'
+        yield f"{node} [label={text}]"
         is_end = is_hidden or not outline.children(node)
         ranks.setdefault(float("inf") if is_end else depth, []).append(node)
         if not depth:

@@ -76,11 +76,12 @@ class Outline:
         self.values: Array = tree.value
         self.weights: Array = tree.weighted_n_node_samples
         self.sizes: Array = self.weights if self.is_multiway else tree.n_node_samples
-        self._is_split = ((tree.feature if self.is_multiway else tree.children_left) >= 0).tolist()
         if self.is_multiway:
             self._outcomes = {node: key for each in tree.children for key, node in each.items()}
         else:
-            self._left, self._right = tree.children_left.tolist(), tree.children_right.tolist()
+            sides = tree.children_left, tree.children_right
+            # A memory view gives plain integers, without converting nodes that are not drawn.
+            self._left, self._right = (np.ascontiguousarray(side).data for side in sides)
         # The exporters that scikit-learn has pass over the names of the trees that it can grow.
         if feature_names is None and (self.is_multiway or getattr(model, "categories_", None)):
             feature_names = getattr(model, "feature_names_in_", None)
@@ -90,11 +91,9 @@ class Outline:
 
     def children(self, node: int) -> list[int]:
         """Return the nodes that a node's branches lead to."""
-        if not self._is_split[node]:
-            return []
         if self.is_multiway:
             return list(self.tree.children[node].values())
-        return [self._left[node], self._right[node]]
+        return [] if self._left[node] < 0 else [self._left[node], self._right[node]]
 
     def tested_name(self, node: int) -> str:
         """Return the name of the column that a node tests."""
