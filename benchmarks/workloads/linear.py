@@ -5,7 +5,7 @@ A check asks for the conditions of a minimum, as loosely as the peers' default t
 
 from collections.abc import Callable
 from functools import lru_cache
-from types import ModuleType
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -117,6 +117,8 @@ def _specialists(name: str, params: dict[str, Any]) -> dict[str, Peer]:
     def sparse_logistic(lib: ModuleType, data: Data) -> Any:
         return lib.SparseLogisticRegression(1 / (params["C"] * len(data[1]))).fit(*data)
 
+    if name in ("Lasso", "ElasticNet") and params["alpha"] == _RCV1_ALPHA:
+        return {"skglm": Peer(same)}  # celer takes more than a minute
     if name in ("Lasso", "ElasticNet"):
         return {"skglm": Peer(same), "celer": Peer(same)}
     return {"skglm": Peer(sparse_logistic)} if params.get("l1_ratio") == 1 else {}
@@ -143,6 +145,36 @@ def _fit(name: str, what: str, data: Maker, **params: Any) -> Workload:
     )
 
 
+def _path(name: str, what: str, data: Maker, **params: Any) -> Workload:
+    def check(data: Data, path: tuple[np.ndarray, ...]) -> bool:
+        last = SimpleNamespace(coef_=path[1][:, -1], intercept_=0.0)
+        strength, share = len(data[1]) * path[0][-1], params.get("l1_ratio", 1)
+        return _is_minimum(data, last, strength * share, strength * (1 - share))
+
+    return Workload(
+        f"{name}, {what}",
+        data,
+        lambda lib, data: getattr(lib.linear_model, name)(*data, **params),
+        check,
+        without=(INTELEX,),
+    )
+
+
+def _least_squares(name: str, what: str, data: Maker) -> Workload:
+    """Time a model that only briskit has, beside the others' ``LinearRegression``."""
+
+    def run(lib: ModuleType, data: Data) -> Any:
+        return getattr(lib.linear_model, name, lib.linear_model.LinearRegression)().fit(*data)
+
+    return Workload(
+        f"{name} fit, {what}, beside LinearRegression",
+        data,
+        run,
+        lambda data, model: _is_minimum(data, model, 0.0, 0.0),
+        without=(INTELEX,),
+    )
+
+
 def _predict(name: str, method: str, what: str, data: Maker, n_rows: int | None = None) -> Workload:
     def setup(lib: ModuleType, data: Data) -> tuple[Any, Any]:
         X, y = data
@@ -166,6 +198,7 @@ def _predict(name: str, method: str, what: str, data: Maker, n_rows: int | None 
 
 
 NEWS, RCV1 = (20_000, 47_000, 75), (800_000, 47_000, 75)
+_RCV1_ALPHA = 1e-4
 _L1 = {"l1_ratio": 1, "solver": "liblinear", "intercept_scaling": 100}
 _EPOCHS = {"max_iter": 5, "tol": None, "random_state": 0}
 
@@ -196,6 +229,11 @@ WORKLOADS = [
     _fit("LassoCV", "diabetes", real("diabetes")),
     _fit("LassoCV", "100,000 x 50", generated(100_000, 50), n_jobs=-1),
     _fit("LassoCV", "200 x 2,000", generated(200, 2000), eps=0.01, n_jobs=-1),
+    _fit("ElasticNetCV", "20,000 x 100", generated(20_000, 100), n_jobs=-1),
+    _path("lasso_path", "500 x 2,000", generated(500, 2000), eps=0.02),
+    _path("enet_path", "20,000 x 100", generated(20_000, 100), l1_ratio=0.5),
+    _least_squares("SimpleLinearRegression", "1,000,000 rows", generated(1_000_000, 1)),
+    _least_squares("GradientDescentRegressor", "100,000 x 20", generated(100_000, 20)),
     _fit("Lars", "100,000 x 50", generated(100_000, 50)),
     _fit("Lars", "500 x 10,000", generated(500, 10_000), n_nonzero_coefs=50),
     _fit("BayesianRidge", "100,000 x 50", generated(100_000, 50)),
@@ -244,7 +282,7 @@ WORKLOADS = [
         generated(200_000, 100, classes=10),
     ),
     _fit("Ridge", "sparse 800,000 x 47,000", generated(*RCV1)),
-    _fit("Lasso", "sparse 800,000 x 47,000", generated(*RCV1), alpha=1e-4),
+    _fit("Lasso", "sparse 800,000 x 47,000", generated(*RCV1), alpha=_RCV1_ALPHA),
     _fit("LogisticRegression", "sparse 800,000 x 47,000", generated(*RCV1, classes=2)),
     _fit("SGDClassifier", "sparse 800,000 x 47,000", generated(*RCV1, classes=2), **_EPOCHS),
 ]

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.workloads import Workload
+from benchmarks.workloads import INTELEX, Workload
 from benchmarks.workloads.linear import NEWS, Data, Maker, generated, real
 
 
@@ -25,6 +25,7 @@ def _grid(name: str, what: str, data: Maker, values: np.ndarray, winners: list[i
         data,
         run,
         lambda data, search: search.best_index_ in winners,
+        without=(INTELEX,) * what.endswith("x 5,000"),  # its normal equations take minutes
     )
 
 

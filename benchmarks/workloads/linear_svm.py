@@ -35,12 +35,19 @@ def _fit(title: str, data: Source, **options: Any) -> Workload:
     )
 
 
+def _embeddings() -> Data:
+    rng = np.random.default_rng(0)
+    X = 0.3 * rng.normal(size=(400, 768)) + rng.normal(size=(400, 20)) @ rng.normal(size=(20, 768))
+    return X, (X[:, :5] + rng.normal(size=(400, 5))).argmax(axis=1)
+
+
 WORKLOADS = [
     _fit("iris", real("iris")),
     _fit("digits", real("digits")),
     _fit("adult", real("adult")),
     _fit("100000 x 50", generated(100_000, 50)),
     _fit("1000 x 3000", generated(1000, 3000)),
+    _fit("400 x 768, 5 classes, correlated", _embeddings),
     _fit("sparse 20000 x 50000, 10 classes", words(20_000, 50_000, 10, unit=True)),
     _fit("sparse 100000 x 20000", words(100_000, 20_000, unit=True)),
     _fit("L1, 20000 x 100", generated(20_000, 100), penalty="l1"),

@@ -108,3 +108,21 @@ def test_trouble_is_reported(kind):
 def test_l1_penalty_with_hinge_is_refused():
     with pytest.raises(ValueError, match="squared_hinge"):
         LinearSVC("l1", "hinge").fit(*problem(2))
+
+
+@pytest.mark.parametrize("shape", [(40, 50), (280, 700), (330, 270)])
+def test_short_correlated_rows_reach_the_optimum_in_few_steps(shape):
+    rng = np.random.default_rng(0)
+    X = 0.3 * rng.normal(size=shape) + rng.normal(size=(shape[0], 9)) @ rng.normal(
+        size=(9, shape[1])
+    )
+    signs, weights = np.sign(X[:, 0] + rng.normal(size=len(X))), np.arange(len(X)) % 4
+    model = LinearSVC(intercept_scaling=2).fit(X, signs, weights)
+    rows, theta = (
+        np.c_[X, [2] * len(X)] * signs[:, None],
+        np.r_[model.coef_[0], model.intercept_ / 2],
+    )
+    np.testing.assert_allclose(
+        2 * (weights * (1 - rows @ theta).clip(min=0)) @ rows, theta, atol=1e-6
+    )
+    assert model.n_iter_ < 25

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from briskit._engines.layout import by_rows
 from briskit._engines.sparse_lines import Lines, lines_of
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
@@ -15,7 +16,7 @@ NO_LINES = Lines(*(frozen(np.empty(0, kind)) for kind in (np.int64, np.uint32, n
 def either_rows(X: Any, dtype: DTypeLike) -> tuple[Array, Lines]:
     """Return the rows of an array or a canonical CSR matrix, and nothing of the other kind."""
     if isinstance(X, np.ndarray):
-        return frozen(X, dtype), NO_LINES
+        return by_rows(X, dtype), NO_LINES
     return frozen(np.empty((0, 0), dtype)), lines_of(X)
 
 

@@ -152,7 +152,7 @@ class _PathSearch(_Regressor):
         def run_fold(number: int, advance: Callable[[int], None]) -> None:
             training = folds.training(number)
             for r, (ratio, grid) in enumerate(zip(ratios.tolist(), grids, strict=True)):
-                solver = NetSolver(training, 0, self.positive, len(grid))
+                solver = NetSolver(training, 0, self.positive, len(grid), is_path=True)
                 fits = follow_path(solver, grid, ratio, self.tol, self.max_iter)
                 coef, intercepts, _, _, converged = map(np.array, zip(*fits, strict=True))
                 failures.append(not converged.all())

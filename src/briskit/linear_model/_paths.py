@@ -116,7 +116,7 @@ def enet_path(
         alphas = penalty_grid(regression, alphas, l1_ratio, eps, positive)
         solver: NetSolver | MultiTaskSolver
         if targets.ndim == 1:
-            solver = NetSolver(regression, 0, positive, len(alphas), start)
+            solver = NetSolver(regression, 0, positive, len(alphas), start, is_path=True)
         else:
             solver = MultiTaskSolver(regression, start)
         fits = []

@@ -11,7 +11,6 @@ from briskit._contract.params import Rule, real
 from briskit._engines.bayes.counts import by_column, count_rows, linear_scorer, log_shares, raw_rows
 from briskit._engines.bayes.posterior import answer
 from briskit._runtime.arrays import Array
-from briskit._runtime.blas import serial_blas
 from briskit.naive_bayes._base import NUMBERS
 from briskit.naive_bayes._discrete import _Discrete
 
@@ -104,12 +103,7 @@ class MultinomialNB(_Discrete):
         rows: Any = X if isinstance(X, np.ndarray) else raw_rows(X)
         n_values = X.size if rows is X else 2 * len(rows.values)
         seconds = n_values / n_rows * (4e-10 + 5e-11 * len(priors))
-        job = linear_scorer(rows, prepared), n_rows, seconds, priors, kind
-        if rows is X and n_values * len(priors) > 1 << 13:
-            with serial_blas:
-                result, is_sound = answer(*job)
-        else:
-            result, is_sound = answer(*job)
+        result, is_sound = answer(linear_scorer(rows, prepared), n_rows, seconds, priors, kind)
         if not is_sound:
             check_matrix(X, _FINITE)
         return result

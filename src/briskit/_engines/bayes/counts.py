@@ -10,7 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from briskit._engines.bayes.posterior import IMPOSSIBLE, LANES, Scorer
+from briskit._engines.layout import by_rows
 from briskit._primitives.elementary import log
+from briskit._primitives.gemm import AS_IS, gemm
+from briskit._primitives.tiles import TILE_QUERIES
 from briskit._primitives.vectors import (
     Vector,
     lane_at,
@@ -30,7 +33,7 @@ _FEW, _SOME, _MANY = 2, 8, 24  # the classes that one pass over a sparse row sco
 _TINY = float(np.finfo(np.float64).tiny)
 _VALUE_TYPES = tuple(map(np.dtype, (np.float64, np.int64)))
 _DENSE_TYPES = *_VALUE_TYPES, np.dtype(np.float32)
-_CONVERTED_VALUES = 1 << 15
+_CONVERTED_VALUES = 1 << 14
 _AHEAD = 24
 
 
@@ -55,8 +58,7 @@ def count_rows(rows: Any, labels: Array, weights: Array, shape: tuple[int, int])
     def count(cut: slice) -> Array | None:
         counts = np.zeros(shape)
         if is_dense:
-            block = frozen(rows[cut], rows.dtype if rows.dtype in _DENSE_TYPES else np.float64)
-            is_sound = _count_dense(block, labels[cut], weights[cut], counts)
+            is_sound = _count_dense(_dense_block(rows[cut]), labels[cut], weights[cut], counts)
         else:
             is_sound = _count_sparse(rows, cut.start, labels[cut], weights[cut], counts)
         return counts if is_sound else None
@@ -99,13 +101,32 @@ def linear_scorer(rows: Any, table: Array) -> Scorer:
     def score(start: int, stop: int, scores: Array) -> bool:
         if isinstance(rows, RawRows):
             return _score_sparse(rows, start, stop, table, scores)
-        with np.errstate(all="ignore"):
-            for cut in blocks(stop - start, max(32, _CONVERTED_VALUES // len(table))):
-                block = rows[start:stop][cut].astype(np.float64, copy=False)
-                scores[:, cut] = (block @ table[:, : len(scores)]).T
+        height = min(max(TILE_QUERIES, _CONVERTED_VALUES // len(table)), stop - start)
+        room = np.empty((height, len(table))), np.empty((height, len(scores)))
+        _score_dense(_dense_block(rows[start:stop]), table, *room, scores)
         return True
 
     return score
+
+
+def _dense_block(rows: Array) -> Array:
+    return by_rows(rows, rows.dtype if rows.dtype in _DENSE_TYPES else np.float64)
+
+
+@kernel
+def _score_dense(X: Array, table: Array, tile: Array, products: Array, scores: Array) -> None:
+    n_columns, n_classes = len(table), len(scores)
+    for first in range(0, len(X), len(tile)):
+        rows = X[first : first + len(tile)]
+        for row in range(len(rows)):
+            for column in range(n_columns):
+                tile[row, column] = rows[row, column]
+        left, right = (tile, n_columns, AS_IS), (table, table.shape[1], AS_IS)
+        gemm((len(rows), n_classes, n_columns), left, right, (products, n_classes, 0))
+        for label in range(n_classes):
+            line = scores[label, first:]
+            for row in range(len(rows)):
+                line[row] = products[row, label]
 
 
 @kernel

@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from briskit._engines.bayes.posterior import LANES, Scorer
+from briskit._engines.layout import by_rows
 from briskit._engines.moments import ColumnMoments, column_moments, merge_moments
 from briskit._primitives.vectors import load, multiply_add, repeat, store
-from briskit._runtime.arrays import Array, frozen
+from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import kernel
 from briskit._runtime.threads import blocks, run_tasks
 
@@ -34,13 +35,10 @@ def add_class_moments(table: Array, X: Array, labels: Array, weights: Array | No
     """Return a table of each class's moments with more rows added. All weights are positive."""
     n_classes, n_columns = len(table), X.shape[1]
     small_labels = labels.astype(np.min_scalar_type(n_classes))  # which NumPy sorts by radix
-    gathers_columns = X.flags.f_contiguous
 
     def measure(rows: slice) -> list[tuple[int, ColumnMoments]]:
-        order, block = np.argsort(small_labels[rows], kind="stable"), X[rows]
+        order, block = np.argsort(small_labels[rows], kind="stable"), by_rows(X[rows], X.dtype)
         ends = np.bincount(labels[rows]).cumsum().tolist()
-        if gathers_columns:
-            block = np.ascontiguousarray(block)
         parts = []
         for label, (start, stop) in enumerate(zip([0, *ends], ends, strict=False)):
             if start < stop:
@@ -70,7 +68,7 @@ def gaussian_scorer(X: Array, normals: Normals) -> Scorer:
     """Return a scorer of minus half the sum of squared standard scores."""
 
     def score(start: int, stop: int, scores: Array) -> bool:
-        _score(frozen(X[start:stop]), normals, np.empty((_FEATURES, _ROWS)), scores)
+        _score(by_rows(X[start:stop], X.dtype), normals, np.empty((_FEATURES, _ROWS)), scores)
         return True
 
     return score

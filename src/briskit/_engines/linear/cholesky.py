@@ -12,7 +12,7 @@ class ScaledCholesky:
     ``condition`` is the factor by which it magnifies rounding: infinite if there is no factor.
     """
 
-    def __init__(self, matrix: Array, alpha: float) -> None:
+    def __init__(self, matrix: Array, alpha: Array | float) -> None:
         diagonal = matrix.diagonal() + alpha
         self.condition = np.inf
         if diagonal.min() <= 0:

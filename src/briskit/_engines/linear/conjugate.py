@@ -7,6 +7,7 @@ from briskit._engines.linear.losses import SQUARED, Loss
 from briskit._engines.linear.objective import Objective
 from briskit._engines.linear.regression import Regression
 from briskit._runtime.arrays import Array
+from briskit._runtime.compiler import kernel
 
 _ODD_UNITS, _FEWEST_VALUES = 1e3, 8
 
@@ -33,26 +34,20 @@ class ConjugateGradients:
         start = self._last.get(target) if alpha > 0 else None
         coef, product = start or (np.zeros(len(cross)), np.zeros(len(cross)))
         residual = cross - product - alpha * coef
-        direction = reciprocal * residual
+        theta = np.append(reciprocal * residual, 0.0)
+        coef, direction, n_steps = coef.copy(), theta[:-1], 0
         energy, goal = residual @ direction, max(tol, 1e-14) ** 2 * (cross @ (reciprocal * cross))
-        n_steps = 0
+        theta[-1] = -self._drift @ direction
         while energy > goal and n_steps < max_iter:
-            change = self._multiply(direction) + alpha * direction
-            length = energy / (direction @ change)
-            coef, residual = coef + length * direction, residual - length * change
-            scaled, earlier = reciprocal * residual, energy
-            energy = residual @ scaled
-            direction = scaled + (energy / earlier) * direction
+            gradient = self._objective.evaluate(theta[None]).gradient[0]
+            energy = _step(
+                gradient, self._drift, float(alpha), reciprocal, energy, theta, coef, residual
+            )
             n_steps += 1
         if not np.isfinite(energy):
             raise FloatingPointError("The products of the columns are not finite.")
         self._last[target] = coef, cross - residual - alpha * coef
         return coef, max(n_steps, 1), bool(energy <= goal)
-
-    def _multiply(self, vector: Array) -> Array:
-        theta = np.append(vector, -self._drift @ vector)
-        gradient = self._objective.evaluate(theta[None]).gradient[0]
-        return gradient[:-1] - self._drift * gradient[-1]
 
     def _preconditioner(self, alpha: float) -> Array:
         if alpha == 0:
@@ -68,3 +63,36 @@ class ConjugateGradients:
         ratios = units / (np.median(units[units > 0]) if units.any() else 1.0)
         is_tiny = (ratios > 0) & (ratios < _ODD_UNITS**-2) & (counts >= _FEWEST_VALUES)
         return np.where(is_tiny | (ratios > _ODD_UNITS**2), ratios, 1.0)
+
+
+@kernel(reorder=True)
+def _step(
+    change: Array,
+    drift: Array,
+    alpha: float,
+    reciprocal: Array,
+    energy: float,
+    direction: Array,
+    coef: Array,
+    residual: Array,
+) -> float:
+    """Move along the direction, given the gradient's change; turn it, and return the new energy.
+
+    The last entries of ``change`` and ``direction`` are the constant column's, which centres X.
+    """
+    last = len(coef)
+    total, bend, later, shift = change[last], 0.0, 0.0, 0.0
+    for j in range(last):
+        change[j] += alpha * direction[j] - drift[j] * total
+        bend += direction[j] * change[j]
+    length = energy / bend
+    for j in range(last):
+        coef[j] += length * direction[j]
+        residual[j] -= length * change[j]
+        later += residual[j] * residual[j] * reciprocal[j]
+    memory = later / energy
+    for j in range(last):
+        direction[j] = reciprocal[j] * residual[j] + memory * direction[j]
+        shift -= drift[j] * direction[j]
+    direction[last] = shift
+    return later

@@ -266,7 +266,7 @@ def _run_epoch(form: Any, table: Array, state: Array, positive: bool, record: Ar
         old, curvature = table[_COEF, j], table[_DIAGONAL, j] + table[_L2, j]
         pull = table[_DOWNHILL, j] + form.pull_on(j, state) + table[_DIAGONAL, j] * old
         excess = (pull if positive else abs(pull)) - table[_L1, j]
-        new = math.copysign(excess, pull) / curvature if excess > 0 and curvature > 0 else 0.0
+        new = math.copysign(excess, pull) * (1 / curvature) if excess > 0 and curvature > 0 else 0.0
         if new != old:
             form.move_along(j, new - old, state)
             gain += 0.5 * curvature * (new - old) * (new - old)

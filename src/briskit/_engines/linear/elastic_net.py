@@ -14,9 +14,9 @@ from briskit._engines.linear.regression import Regression
 from briskit._engines.linear.working_set import WorkingSet, choose_columns
 from briskit._runtime.arrays import Array
 
-# The gap to aim at, as a share of the one that is promised. Digits are cheap on a Gram matrix,
-# unless it is large and serves a whole path.
-_CHEAP_AIM, _DEAR_AIM, _MOST_CHEAP_COLUMNS = 1e-4, 1e-2, 64
+# The gap to aim at, as a share of the one that is promised: on a Gram matrix, on working sets, and
+# along a path with many columns, where each digit costs most.
+_GRAM_AIM, _COLUMNS_AIM, _PATH_AIM, _FEW_COLUMNS = 1e-4, 1e-2, 0.1, 64
 _PASSES_PER_SOLVE, _FREE_SECONDS = 5, 3e-4
 _MOST_ROUNDS = 200
 _EXACTING_TOL = 1e-6  # the gap is in squares, so it alone would never ask for more than 8 digits
@@ -50,6 +50,8 @@ class NetSolver:
         How many will be asked for.
     start : ndarray, optional
         The coefficients to start from.
+    is_path : bool
+        The solutions are a path's, and none is a fitted model of its own.
     """
 
     def __init__(
@@ -59,6 +61,8 @@ class NetSolver:
         positive: bool,
         n_penalties: int = 1,
         start: Array | None = None,
+        *,
+        is_path: bool = False,
     ) -> None:
         self._regression, self._target, self._positive = regression, target, bool(positive)
         self._coef = np.zeros(regression.n_columns) if start is None else np.array(start, float)
@@ -66,6 +70,7 @@ class NetSolver:
             np.maximum(self._coef, 0, out=self._coef)
         self._whole: Descent | None = None
         self._is_lone = n_penalties == 1
+        self._least_aim = _PATH_AIM * (is_path and regression.n_columns > _FEW_COLUMNS)
         if prefers_gram(regression, n_penalties):
             self._use_gram()
             return
@@ -87,12 +92,13 @@ class NetSolver:
         penalty, promised = (total * l1, total * l2), tol * self._squares
         n_epochs, gap = 0, np.inf
         if self._whole is None:
-            n_epochs, gap = self._grow(penalty, _DEAR_AIM * promised, max_iter)
+            n_epochs, gap = self._grow(
+                penalty, max(_COLUMNS_AIM, self._least_aim) * promised, max_iter
+            )
         if self._whole is None:
             intercept = (self._y_mean() - self._shift) if regression.fit_intercept else 0.0
         else:
-            is_cheap = self._is_lone or regression.n_columns <= _MOST_CHEAP_COLUMNS
-            aim = (_CHEAP_AIM if is_cheap else _DEAR_AIM) * promised if any(penalty) else 0.0
+            aim = max(_GRAM_AIM, self._least_aim) * promised if any(penalty) else 0.0
             n_epochs, gap = self._whole.run(*penalty, Goal(max_iter, aim))
             if self._is_lone and tol <= _EXACTING_TOL and 0 < n_epochs < max_iter:
                 gap = self._whole.finish()

@@ -8,14 +8,22 @@ import math
 
 import numpy as np
 
+from briskit._engines.linear.coordinates import subtract_multiple
 from briskit._engines.linear.dual import DualRows, add_dual_row, dual_row_product
 from briskit._engines.linear.objective import Stopping
+from briskit._primitives.gemm import AS_IS, TURNED, gemm
 from briskit._runtime.arrays import Array
 from briskit._runtime.compiler import kernel
 
 MOST_VALUES, MOST_COLUMNS = 1_500_000, 256
 _MOST_LINE_STEPS = 30
+_STAGED_ROWS = 64
 _LEAST_PIVOT_SHARE = 1e-11  # of the largest value that a diagonal entry has held
+
+
+def negligible_share(stopping: Stopping) -> float:
+    """Return the share of the objective that a step must promise to gain."""
+    return max(0.01 * stopping.tol**2, 1e-24)
 
 
 class FiniteNewton:
@@ -26,13 +34,14 @@ class FiniteNewton:
         self._rows, self._table = rows, np.zeros((5, n_rows))
         self._table[0], self._table[1], self._table[2] = signs, weights, 1.0
         self._squares, self._vectors = np.zeros((2, size, size)), np.zeros((4, size))
+        self._tiles = np.empty((2, _STAGED_ROWS, size))
         self.theta = self._vectors[:1]
 
     def solve(self, C: float, stopping: Stopping) -> tuple[int, bool]:
         """Return the number of steps, and whether they reached the optimum."""
-        share, most_steps = max(0.01 * stopping.tol**2, 1e-24), int(stopping.max_iter)
+        share, most_steps = negligible_share(stopping), int(stopping.max_iter)
         n_steps = _descend(
-            self._rows, self._table, self._squares, self._vectors, C, share, most_steps
+            self._rows, self._table, self._squares, self._vectors, self._tiles, C, share, most_steps
         )
         stopping.advance(abs(n_steps))
         return abs(n_steps), n_steps > 0
@@ -44,6 +53,7 @@ def _descend(
     table: Array,
     squares: Array,
     vectors: Array,
+    tiles: Array,
     C: float,
     share: float,
     most_steps: int,
@@ -57,11 +67,9 @@ def _descend(
         for j in range(len(theta)):
             pull[j] = -ridge * theta[j]
             value += ridge * theta[j] * theta[j]
+        _update_hessian(rows, weights, shortfalls, counted, tiles, squares[0])
         for row in range(len(signs)):
-            weight = weights[row] if shortfalls[row] > 0 else 0.0
-            if weight != counted[row]:
-                _add_square(rows, row, weight - counted[row], squares[0])
-                counted[row] = weight
+            weight = counted[row]
             if weight:
                 add_dual_row(rows, row, weight * signs[row] * shortfalls[row], pull)
                 value += weight * shortfalls[row] * shortfalls[row]
@@ -70,22 +78,34 @@ def _descend(
             return n_steps if decrease >= 0 else -n_steps
         for row in range(len(signs)):
             gains[row] = signs[row] * dual_row_product(rows, row, step)
-        length = _search(weights, shortfalls, gains, ridge, theta, step)
-        for row in range(len(signs)):
-            shortfalls[row] -= length * gains[row]
-        for j in range(len(theta)):
-            theta[j] += length * step[j]
+        slope = curvature = 0.0
+        for j in range(len(step)):
+            slope, curvature = slope + theta[j] * step[j], curvature + step[j] * step[j]
+        length = search_hinges(weights, shortfalls, gains, ridge * slope, ridge * curvature)
+        subtract_multiple(gains, length, shortfalls)
+        subtract_multiple(step, -length, theta)
     return -most_steps
 
 
-@kernel(inline=True, reorder=True)
-def _add_square(rows: DualRows, row: int, weight: float, lower: Array) -> None:
-    x = rows.dense[row]
-    for j in range(len(x)):
-        factor, line = weight * x[j], lower[j]
-        for k in range(min(len(x), (j | 15) + 1)):  # past the diagonal, to whole vectors
-            line[k] += factor * x[k]
-    add_dual_row(rows, row, weight * rows.constant, lower[-1])
+@kernel(inner=True)
+def _update_hessian(
+    rows: DualRows, weights: Array, shortfalls: Array, counted: Array, tiles: Array, hessian: Array
+) -> None:
+    """Add the rows that have entered the margin, and take out those that have left it."""
+    size, n_staged = len(hessian), 0
+    for row in range(len(weights)):
+        weight = weights[row] if shortfalls[row] > 0 else 0.0
+        change = weight - counted[row]
+        if change != 0:
+            x, plain, weighted = rows.dense[row], tiles[0, n_staged], tiles[1, n_staged]
+            for j in range(len(x)):
+                plain[j], weighted[j] = x[j], change * x[j]
+            plain[len(x)], weighted[len(x)] = rows.constant, change * rows.constant
+            counted[row], n_staged = weight, n_staged + 1
+        if n_staged == _STAGED_ROWS or (n_staged and row == len(weights) - 1):
+            left, right = (tiles[0], size, TURNED), (tiles[1], size, AS_IS)
+            gemm((size, size, n_staged), left, right, (hessian, size, 1))
+            n_staged = 0
 
 
 @kernel(inline=True, reorder=True)
@@ -115,15 +135,11 @@ def _solve(
     return decrease
 
 
-@kernel(inline=True, reorder=True)
-def _search(
-    weights: Array, shortfalls: Array, gains: Array, ridge: float, theta: Array, step: Array
+@kernel(reorder=True)
+def search_hinges(
+    weights: Array, shortfalls: Array, gains: Array, first_slope: float, least_curvature: float
 ) -> float:
-    """Return the length at which the piecewise linear slope is zero."""
-    first_slope = least_curvature = 0.0
-    for j in range(len(step)):
-        first_slope += ridge * theta[j] * step[j]
-        least_curvature += ridge * step[j] * step[j]
+    """Return the length at which the slope is zero, given the penalty's slope and curvature."""
     length, low, high = 1.0, 0.0, np.inf
     for _ in range(_MOST_LINE_STEPS):
         slope, curvature = first_slope + length * least_curvature, least_curvature

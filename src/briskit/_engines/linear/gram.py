@@ -102,7 +102,7 @@ def column_products(design: Design, weights: Array | None, y: Array | None = Non
 
     sums = sum_over_rows(add_up, design.n_rows, gram_seconds(design, design.n_rows), width**2)
     products = np.empty((size, size))
-    _mirror(sums, products)
+    mirror(sums, products)
     return products
 
 
@@ -169,7 +169,8 @@ def _add_sparse(
 
 
 @kernel
-def _mirror(lower: Array, out: Array) -> None:
+def mirror(lower: Array, out: Array) -> None:
+    """Fill a symmetric matrix from a lower triangle, which may be its own."""
     for corner in range(0, len(out), 16):  # in strips, which keep both sides in cache
         for j in range(corner, len(out)):
             for i in range(corner, min(corner + 16, j + 1)):

@@ -1,7 +1,8 @@
 """Linear classifiers of widest margin, for a rising series of ``C``, each by its quickest route."""
 
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,6 +14,8 @@ from briskit._engines.linear.interior import minimise_hinge
 from briskit._engines.linear.losses import SQUARED_HINGE, Loss
 from briskit._engines.linear.minimiser import Minimiser, Problem, Solution
 from briskit._engines.linear.objective import Stopping
+from briskit._engines.linear.row_newton import RowNewton
+from briskit._engines.linear.row_products import dense_row_products
 from briskit._runtime.arrays import Array
 from briskit._runtime.blas import serial_blas
 from briskit._runtime.threads import run_tasks
@@ -20,6 +23,8 @@ from briskit._runtime.threads import run_tasks
 L2_SQUARED_HINGE, L1_SQUARED_HINGE, L2_HINGE, CRAMMER_SINGER = range(4)
 _TRIAL_PASSES = 40  # about the price of a second-order method, which takes over after them
 _MOST_INTERIOR_COLUMNS = 3000
+_MOST_PRODUCT_ROWS = 3000
+_ROWS_PER_PASS, _FEWEST_PASSES = 25, 10  # the products of the rows cost a pass for every so many
 
 
 class Task(NamedTuple):
@@ -40,7 +45,7 @@ def fit_margins(task: Task, path: Sequence[tuple[float, Stopping]]) -> list[Solu
     """Return a model for each ``C``. Raise FloatingPointError unless X has finite squares."""
     design = Design(best_storage(task.X), constant=task.constant)
     n_classes, n_columns = len(task.own_factors), design.n_columns
-    suits_dual = not design.is_dense or design.n_rows < n_columns
+    suits_dual = not design.is_dense or design.n_rows < n_columns or _is_short(design.X)
     is_small = design.n_rows * n_columns <= MOST_VALUES and n_columns <= MOST_COLUMNS
     has_first_route = task.kind >= L2_HINGE or (
         task.kind == L2_SQUARED_HINGE and (suits_dual or is_small)
@@ -55,10 +60,14 @@ def fit_margins(task: Task, path: Sequence[tuple[float, Stopping]]) -> list[Solu
         endings = (ascent.solve(C, stopping) for C, stopping in path)
         return [_solution(design, _contrast(ascent.theta), *ending) for ending in endings]
 
+    products = cache(lambda: dense_row_products(design.X, None, np.zeros(n_columns)))
+
     def separate(label: int) -> list[Solution]:
         is_own, factor = task.labels == label, task.own_factors[label]
         own_weights = weights if factor == 1 else np.where(is_own, factor * weights, weights)
-        return list(_walk(task, design, rows, 2.0 * is_own - 1, own_weights, path))
+        signs = 2.0 * is_own - 1
+        lights = _light_solvers(task, rows, products, signs, own_weights) if rows else iter(())
+        return list(_walk(task, design, lights, signs, own_weights, path))
 
     labels, seconds = range(n_classes == 2, n_classes), design.seconds()
     # On small data a class mostly holds the interpreter, so threads would only queue for it.
@@ -68,39 +77,50 @@ def fit_margins(task: Task, path: Sequence[tuple[float, Stopping]]) -> list[Solu
     return [_stack(parts) for parts in zip(*paths, strict=True)]
 
 
+def _is_short(X: Any) -> bool:
+    return X.shape[0] <= min(2 * X.shape[1], _MOST_PRODUCT_ROWS)
+
+
+def _light_solvers(
+    task: Task, rows: DualRows, products: Callable[[], Array], signs: Array, weights: Array
+) -> Iterator[tuple[DualAscent | FiniteNewton | RowNewton, int]]:
+    """Yield the solvers to try in turn, each with the iterations that it is worth."""
+    n_rows, size = len(rows.dense), task.X.shape[1] + 1
+    if task.kind == L2_HINGE:
+        trial = _TRIAL_PASSES + size // 2 if size <= _MOST_INTERIOR_COLUMNS else sys.maxsize
+        yield DualAscent(rows, signs, weights, (1, size), False, task.seed), trial
+    elif size <= min(n_rows, MOST_COLUMNS) + 1:
+        yield FiniteNewton(rows, signs, weights), _TRIAL_PASSES
+    elif not (n_rows and _is_short(rows.dense)):
+        yield DualAscent(rows, signs, weights, (1, size), True, task.seed), _TRIAL_PASSES
+    else:
+        if (trial := min(n_rows // _ROWS_PER_PASS, _TRIAL_PASSES)) >= _FEWEST_PASSES:
+            yield DualAscent(rows, signs, weights, (1, size), True, task.seed), trial
+        yield RowNewton(rows, products(), signs, weights), 5 * _TRIAL_PASSES
+
+
 def _walk(
     task: Task,
     design: Design,
-    rows: DualRows | None,
+    lights: Iterator[tuple[Any, int]],
     signs: Array,
     weights: Array,
     path: Sequence[tuple[float, Stopping]],
 ) -> Iterator[Solution]:
-    """Keep to the light solver for as long as it converges quickly, and then use the sure one."""
-    is_hinge, size = task.kind == L2_HINGE, design.n_columns + 1
-    light: DualAscent | FiniteNewton | None = None
-    if (
-        rows is not None
-        and not is_hinge
-        and design.is_dense
-        and size <= min(design.n_rows, MOST_COLUMNS) + 1
-    ):
-        light = FiniteNewton(rows, signs, weights)
-    elif rows is not None:
-        light = DualAscent(rows, signs, weights, (1, size), not is_hinge, task.seed)
-    has_successor = not is_hinge or size <= _MOST_INTERIOR_COLUMNS
-    trial = _TRIAL_PASSES + is_hinge * (size // 2) if has_successor else sys.maxsize
-    minimiser = None
+    """Keep to each light solver for as long as it converges quickly, and then use the sure one."""
+    (light, trial), minimiser = next(lights, (None, 0)), None
     for C, stopping in path:
         start = None
-        if light is not None:
+        while light is not None:
             ending = light.solve(C, stopping._replace(max_iter=min(trial, stopping.max_iter)))
             start = _solution(design, light.theta, *ending)
             if start.converged or start.n_iter >= stopping.max_iter:
-                yield start
-                continue
-            light = None
-        if is_hinge:
+                break
+            light, trial = next(lights, (None, 0))
+        if start is not None and light is not None:
+            yield start
+            continue
+        if task.kind == L2_HINGE:
             kept = np.flatnonzero(weights)
             theta, *end = minimise_hinge(
                 design.take(kept), signs[kept], C * weights[kept], stopping

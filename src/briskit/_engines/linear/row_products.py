@@ -3,14 +3,17 @@
 import numpy as np
 
 from briskit._engines.linear.design import Design, sum_over_rows
-from briskit._engines.linear.gram import column_products
+from briskit._engines.linear.gram import column_products, mirror
 from briskit._engines.linear.lazy import lazy
 from briskit._engines.linear.regression import Regression
+from briskit._primitives.gemm import AS_IS, TURNED, gemm
 from briskit._runtime.arrays import Array
+from briskit._runtime.compiler import kernel
 from briskit._runtime.memory import require_memory
-from briskit._runtime.threads import blocks
+from briskit._runtime.threads import blocks, check_cancelled
 
-_COLUMNS_PER_PRODUCT = 512
+_COLUMNS_PER_PRODUCT = 248  # not a power of two, so that rows do not compete for cache sets
+_BAND = 32
 
 
 class RowProducts:
@@ -22,7 +25,12 @@ class RowProducts:
         self.roots = np.ones(size) if regression.weights is None else np.sqrt(regression.weights)
         self.targets = regression.centred_y * self.roots[:, None]
         with np.errstate(over="ignore", invalid="ignore"):
-            products = (_dense_products if regression.is_dense else _sparse_products)(regression)
+            if regression.is_dense:
+                products = dense_row_products(
+                    regression.X, regression.picks, regression.design.origin
+                )
+            else:
+                products = _sparse_products(regression)
         if not np.isfinite(products.diagonal()).all():
             raise FloatingPointError("The products of the rows are not finite.")
         if regression.fit_intercept:
@@ -38,7 +46,9 @@ class RowProducts:
         """Return a copy in which the direction that centring emptied has this, or a mean, value."""
         size = self.matrix.diagonal().mean() if size is None else size
         share = self._regression.fit_intercept * size / self._regression.total_weight
-        return self.matrix + np.outer(share * self.roots, self.roots)
+        matrix = np.outer(share * self.roots, self.roots)
+        matrix += self.matrix
+        return matrix
 
     @lazy
     def eigenvectors(self) -> tuple[Array, Array]:
@@ -53,23 +63,36 @@ class RowProducts:
         return self._regression.pull(self._regression.centre(duals / self.roots[:, None]))
 
 
-def _dense_products(regression: Regression) -> Array:
-    X, size, origin = regression.X, regression.n_rows, regression.design.origin
-    rows = slice(None) if regression.picks is None else regression.picks
+def dense_row_products(X: Array, picks: Array | None, origin: Array) -> Array:
+    """Return the products of the picked rows, less an origin, with each other."""
+    rows, size = (slice(None), len(X)) if picks is None else (picks, len(picks))
 
     def add_up(cut: slice) -> Array:
-        total = None
+        lower = np.zeros((size, size))
         for piece in blocks(cut.stop - cut.start, _COLUMNS_PER_PRODUCT):
+            check_cancelled()
             with np.errstate(over="ignore", invalid="ignore"):
-                block = X[:, cut][rows, piece] - origin[cut][piece]
-                products = block @ block.T
-                total = products if total is None else np.add(total, products, out=total)
-        assert total is not None
-        return total
+                block = np.subtract(X[:, cut][rows, piece], origin[cut][piece], order="C")
+            _add_lower(block, lower.reshape(-1))
+        return lower
 
-    return sum_over_rows(
-        add_up, X.shape[1], 1e-9 * X.shape[1] * size * (1 + size / 60), 2 * size**2
-    )
+    seconds = 1e-9 * X.shape[1] * size * (1 + size / 100)
+    products = sum_over_rows(add_up, X.shape[1], seconds, 2 * size**2)
+    mirror(products, products)
+    return products
+
+
+@kernel
+def _add_lower(block: Array, lower: Array) -> None:
+    size, depth = block.shape
+    for first in range(0, size, _BAND):
+        shape, rows = (size - first, min(_BAND, size - first), depth), block[first:]
+        gemm(
+            shape,
+            (rows, depth, AS_IS),
+            (rows, depth, TURNED),
+            (lower[first * (size + 1) :], size, 1),
+        )
 
 
 def _sparse_products(regression: Regression) -> Array:

@@ -5,13 +5,18 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from briskit._engines.layout import by_rows
+from briskit._engines.linear.conjugate import ConjugateGradients
 from briskit._engines.linear.elastic_net import NetSolver
+from briskit._engines.linear.finite_newton import search_hinges
 from briskit._engines.linear.least_squares import RidgeSolver
 from briskit._engines.linear.losses import HINGE, LOGISTIC, Loss
 from briskit._engines.linear.minimiser import Minimiser, Problem
 from briskit._engines.linear.multi_task import MultiTaskSolver
 from briskit._engines.linear.objective import Stopping
+from briskit._engines.linear.prediction import linear_values
 from briskit._engines.linear.regression import Regression
+from briskit._engines.linear.row_products import dense_row_products
 from briskit._engines.linear.stochastic import GRADIENT, Epochs, Steps, StochasticDescent, Targets
 
 
@@ -24,6 +29,19 @@ def warm_up_least_squares() -> None:
         regression = _regression(X if sparse.issparse(X) else np.ascontiguousarray(X))
         NetSolver(regression, 0, False).solve(1e-4, 1e-2, 1e-4, 5)
     MultiTaskSolver(_regression(_dense_rows(np.float64)), None).solve(0.1, 0.1, 1e-4, 1)
+
+
+def warm_up_routes_by_shape() -> None:
+    """Compile conjugate gradients, the products of rows, and prediction in each layout."""
+    ConjugateGradients(_regression(_sparse_rows(200, 900))).solve(0, 1.0, 1e-4, 1)
+    dense_row_products(np.eye(3), None, np.zeros(3))
+    search_hinges(np.ones(1), np.ones(1), np.ones(1), 0.0, 1.0)
+    for dtype in np.float64, np.float32:
+        X = _dense_rows(dtype)
+        for rows in X, np.asfortranarray(X), sparse.csr_array(X):
+            linear_values(rows, np.ones(X.shape[1]), 0.0)
+        for rows in np.asfortranarray(X), np.asfortranarray(X)[1:]:
+            by_rows(rows, dtype)
 
 
 def warm_up_sparse_logistic() -> None:
