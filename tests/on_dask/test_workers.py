@@ -87,17 +87,18 @@ def test_the_data_goes_to_each_worker_once(client, on_cluster):
             packings.append(len(self))
             return np.asarray(self).__reduce_ex__(protocol)
 
-    def passed_between_workers():
-        return sum(
-            client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total).values()
-        )
+    def parcels_passed_on():
+        logs = client.run(lambda dask_worker: list(dask_worker.transfer_outgoing_log)).values()
+        sent = [str(key) for log in logs for entry in log for key in entry["keys"]]
+        return sum(key.startswith("Parcel") for key in sent)
 
     rows, y, _ = table(20_000, 20)
-    before = passed_between_workers()
+    before = parcels_passed_on()
+    client.amm.stop()  # its clock could drop a copy in the moment before the first task
     with on_cluster():
         scores = cross_val_score(Ridge(), rows.view(Counted), y, cv=12)
     assert packings == [20_000]
-    assert passed_between_workers() - before < 2 * (rows.nbytes + 12 * y.nbytes)
+    assert parcels_passed_on() - before == 1  # from the worker that got it to the other
     np.testing.assert_allclose(scores, cross_val_score(Ridge(), rows, y, cv=12), 1e-13)
 
 

@@ -17,12 +17,15 @@ from briskit._runtime.threads import limit_threads
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
+_TASKS_IN_HAND = 128
+
 
 class Parcel:
     """A function and all that it holds, sealed as they are now, and opened once on each worker.
 
     It runs under the sender's settings and on one thread: Dask runs a task on each of a worker's
-    threads, so any more would be another task's.
+    threads, so any more would be another task's. It does not tell Dask its size, so that it is
+    brought to the blocks, and not they to it.
     """
 
     def __init__(self, sealed: bytes) -> None:
@@ -59,8 +62,10 @@ def spread(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Re
 
     All that ``work`` holds goes to each worker once.
     """
+    # Dask drops a copy that no task is waiting for, so many tasks are kept in hand.
+    in_hand = _TASKS_IN_HAND + 2 * effective_n_jobs(-1)
+    parallel = Parallel(-1, batch_size=1, pre_dispatch=in_hand, return_as="generator")
     [parcel] = get_active_backend()[0].client.scatter([Parcel.of(work)], broadcast=True, hash=False)
-    parallel = Parallel(-1, batch_size=1, return_as="generator")
     # Among the arguments, Dask would take an item's tuples apart.
     yield from parallel(delayed(partial(_deliver, item))(parcel) for item in items)
 
