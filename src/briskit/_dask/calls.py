@@ -95,7 +95,8 @@ def _score(model: Any, method: Callable[..., Any], named: dict[str, Any]) -> flo
     if isinstance(model, KMeans) and any_lazy(named["X"]):
         return kmeans.score(model, Blocks(named["X"], None, named.get("sample_weight")))
     if isinstance(model, (GridSearchCV, RandomizedSearchCV)):
-        steps = model.estimator if isinstance(model.estimator, Pipeline) else [model.estimator]
+        winner = model._winner("score")
+        steps = winner if isinstance(winner, Pipeline) else [winner]
         if model.scoring is not None or not all(isinstance(step, Estimator) for step in steps):
             raise TypeError(
                 "This search's scorer would gather Dask input. Give its predictions to a metric "
