@@ -29,6 +29,7 @@ from briskit._runtime.arrays import Array
 from briskit._runtime.threads import limit_threads
 
 _FORMATS = ("csr", "csc")
+_QUERIES = Accept(sparse=_FORMATS, infinity=True, unsorted=True)
 _COLUMN_ATTRIBUTES = ("n_features_in_", "feature_names_in_")
 
 
@@ -61,7 +62,9 @@ class LinearModel(Estimator):
     def _outputs(self, X: Any) -> Array:
         """Return one value for each row if ``coef_`` is a vector, and else one for each output."""
         self._check_fitted()
-        rows = check_features(self, X, self._accept, reset=False)
+        rows = check_features(
+            self, X, _QUERIES if self._accept.sparse else self._accept, reset=False
+        )
         coef = self.coef_ if type(self.coef_) is np.ndarray else _as_dense(self.coef_)
         if coef.shape[-1] != rows.shape[1]:
             raise ValueError(f"coef_ has shape {coef.shape}, but X has {rows.shape[1]} features.")

@@ -30,7 +30,7 @@ from briskit._runtime.memory import require_memory
 from briskit._runtime.progress import progress_bar
 from briskit.neural_network._descent import Descent, Rows
 
-_ROWS = Accept(sparse=("csr",))
+_ROWS, _QUERIES = Accept(sparse=("csr",)), Accept(sparse=("csr",), unsorted=True)
 _SIZE, _SHARE, _POSITIVE = integer(1), real(0, 1, "[)"), real(0, ends="()")
 _SIZES = Rule(
     "a list of such integers",
@@ -211,7 +211,7 @@ class _Perceptron(Estimator):
         return network
 
     def _outputs(self, X: Any) -> Array:
-        return self._current_network().answer(check_features(self, X, _ROWS, reset=False))
+        return self._current_network().answer(check_features(self, X, _QUERIES, reset=False))
 
     def _restore(self) -> None:
         self._adopt(self._current_network())

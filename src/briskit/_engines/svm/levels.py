@@ -150,14 +150,13 @@ def _step(
     tile: Array,
     small_gap: float,
 ) -> float:
+    # A loop here would have all that this calls optimised once more, for a second of compiling.
     state, table, work, cache = level.state, level.table, level.work, level.cache
     count = length = table.shape[1]
     allowance = int(2 * _SHRINKING_COST / _STEP_COST / length)
     if not course.is_one_set:
         limits, n_earlier = (state[PAY], state[COST]), int(state[N_MEMBERS])
         earlier = level.changes.slots[:n_earlier]  # free until the changes are collected
-        for member in range(n_earlier):
-            earlier[member] = work.members[member]
         count = rounds.enlist(table, level.leaders, limits, earlier, level.is_member, work.members)
         rounds.load_members(rows, level.ids, table, count, work)
         state[N_MEMBERS], length, allowance = (

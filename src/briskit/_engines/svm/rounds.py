@@ -93,7 +93,12 @@ def enlist(
     is_member: Array,
     members: Array,
 ) -> int:
-    """Choose the leaders that violate, then the free ones of the earlier members; count them."""
+    """Choose the leaders that violate, then the free ones of the earlier members; count them.
+
+    ``earlier`` is room for a copy of those.
+    """
+    for member in range(len(earlier)):
+        earlier[member] = members[member]
     best_pay, lowest_cost = limits
     n_groups, count = leaders.shape[1], 0
     for turn in range(2 * n_groups + len(earlier)):

@@ -112,16 +112,28 @@ def _fetch(
 ) -> None:
     slot = cache.slots[work.members[member]]
     if slot >= 0 and work.gathers:
-        whole_row, line = cache.values[slot], work.values[member]
-        for at in range(length):
-            line[at] = whole_row[np.uintp(work.members[at])]
-        work.has_values[member] = True
+        first, count = member, as_index(1)
+        _gather(cache.values[slot], work.members[:length], work.values[member])
     else:
-        first = min(member - member % work.together, length - work.together)
-        picks, out = work.columns.ids[first : first + work.together], work.values[first:]
+        first, count = min(member - member % work.together, length - work.together), work.together
+        picks, out = work.columns.ids[first : first + count], work.values[first:]
         fill_values(form, rows, picks, work.columns, (as_index(0), length), scratch, out)
-        for at in range(first, first + work.together):
-            work.has_values[at] = True
+    _mark(work.has_values[first : first + count])
+
+
+# These loops stand apart, or `fill_values` would be optimised once more inside `_fetch`.
+
+
+@kernel(inline=True)
+def _gather(whole_row: Array, members: Array, line: Array) -> None:
+    for at in range(len(members)):
+        line[at] = whole_row[np.uintp(members[at])]
+
+
+@kernel(inline=True)
+def _mark(flags: Array) -> None:
+    for at in range(len(flags)):
+        flags[at] = True
 
 
 @kernel(inline=True)
