@@ -1,7 +1,7 @@
 """A forest as a few narrow arrays, without what can be derived."""
 
-from collections.abc import Mapping
-from typing import NamedTuple
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -9,12 +9,15 @@ from briskit._engines.trees.forest import N_NODE_ARRAYS, Forest, cut_back, empty
 from briskit._engines.trees.problem import UNLIMITED
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
+from briskit._runtime.threads import blocks, run_tasks
 
 SAVED_ARRAYS = (
     *("flags", "columns", "thresholds", "members"),
     *("leaf_rows", "weights", "impurities", "values"),
 )
 _IS_SPLIT, _MISSING_LEFT, _IS_IMPURE = 1, 2, 4
+_GROUP_VALUES = 1 << 16
+_SECONDS_PER_VALUE = 2e-9
 
 
 class _Packed(NamedTuple):
@@ -42,7 +45,7 @@ def pack_forest(forest: Forest, *, has_shares: bool) -> dict[str, Array]:
         np.empty(len(flags) + 1),
     )
     n_impure = _pack_nodes(forest, flags, packed)
-    if (counts := _as_counts(forest, np.ones((len(flags), 1)))) is not None:
+    if (counts := _as_counts(forest, None)) is not None:
         shares = _as_counts(forest, values) if has_shares else None
         weights, values = counts[:, 0], values if shares is None else shares
     return {
@@ -57,11 +60,29 @@ def pack_forest(forest: Forest, *, has_shares: bool) -> dict[str, Array]:
     }
 
 
-def _as_counts(forest: Forest, shares: Array) -> Array | None:
-    """Return the leaves' shares of their weights as whole numbers, if those give all back."""
-    counts = np.empty(((len(shares) + forest.n_trees) // 2 + 1, shares.shape[1]), np.uint32)
-    is_exact = _count_shares(forest.nodes, forest.weights, frozen(shares), counts)
-    return _narrow(counts[:-1]) if is_exact else None
+def _as_counts(forest: Forest, shares: Array | None) -> Array | None:
+    """Return the leaves' weights, or shares of them, as whole numbers if those give all back."""
+
+    def count(nodes: slice, leaves: slice) -> Array | None:
+        own = np.ones((nodes.stop - nodes.start, 1)) if shares is None else shares[nodes]
+        counts = np.empty((leaves.stop - leaves.start, own.shape[1]), np.uint32)
+        is_exact = _count_shares(forest.nodes[nodes], forest.weights[nodes], frozen(own), counts)
+        return _narrow(counts) if is_exact else None
+
+    parts = _map_groups(count, forest, 1 if shares is None else shares.shape[1])
+    return None if any(part is None for part in parts) else np.concatenate(parts)
+
+
+def _map_groups(work: Callable[[slice, slice], Any], forest: Forest, width: int) -> list[Any]:
+    """Call ``work`` on the nodes and the leaves of as many trees at a time as stay in the cache."""
+    starts, n_values = forest.starts.tolist(), len(forest.nodes) * width
+
+    def work_on(trees: slice) -> Any:
+        first, stop = starts[trees.start], starts[trees.stop]
+        return work(slice(first, stop), slice((first + trees.start) // 2, (stop + trees.stop) // 2))
+
+    groups = blocks(forest.n_trees, _GROUP_VALUES * forest.n_trees // n_values)
+    return run_tasks(work_on, groups, seconds=n_values * _SECONDS_PER_VALUE)
 
 
 def unpack_forest(saved: Mapping[str, Array], n_slots: int, is_categorical: Array) -> Forest:
@@ -86,21 +107,28 @@ def unpack_forest(saved: Mapping[str, Array], n_slots: int, is_categorical: Arra
     _unpack_nodes(frozen(flags, np.uint8), packed, trees)
     trees = link_forest([*trees[:N_NODE_ARRAYS], members.astype(np.int32)], is_categorical)
 
-    def fill(name: str, array: Array) -> None:
-        is_counts = saved[name].dtype.kind == "u"
-        _require(saved[name].shape == (len(flags) - is_counts * n_splits, *array.shape[1:]), name)
-        if is_counts:
-            of_leaves = frozen(saved[name].reshape(len(saved[name]), -1), np.uint32)
-            _add_children(frozen(trees.nodes), of_leaves, array.reshape(len(array), -1))
-        else:
-            array[:] = saved[name]
+    shapes = {"leaf_rows": (), "weights": (), "values": (n_slots,)}
+    is_counts = {name: saved[name].dtype.kind == "u" for name in shapes}
+    for name, shape in shapes.items():
+        _require(saved[name].shape == (len(flags) - is_counts[name] * n_splits, *shape), name)
 
-    fill("leaf_rows", trees.weights)
-    trees.n_rows[:] = trees.weights
-    fill("weights", trees.weights)
-    fill("values", trees.values)
-    if saved["values"].dtype.kind == "u":
-        _divide_rows(trees.values, frozen(trees.weights))
+    def fill(nodes: slice, leaves: slice) -> None:
+        def restore(name: str, array: Array) -> None:
+            if is_counts[name]:
+                counts = frozen(saved[name][leaves], np.uint32).reshape(-1, array[0].size)
+                _add_children(frozen(trees.nodes[nodes]), counts, array.reshape(len(array), -1))
+            else:
+                array[:] = saved[name][nodes]
+
+        weights, values = trees.weights[nodes], trees.values[nodes]
+        restore("leaf_rows", weights)
+        trees.n_rows[nodes] = weights
+        restore("weights", weights)
+        restore("values", values)
+        if is_counts["values"]:
+            _divide_rows(values, frozen(weights))
+
+    _map_groups(fill, trees, n_slots)
     return trees
 
 
@@ -173,10 +201,15 @@ def _count_shares(nodes: Array, weights: Array, shares: Array, counts: Array) ->
 def _add_children(nodes: Array, of_leaves: Array, sums: Array) -> None:
     leaf = len(of_leaves)
     for at in range(len(nodes) - 1, -1, -1):
-        skip = nodes[at].skip
-        leaf -= skip == 0
-        for n in range(sums.shape[1]):
-            sums[at, n] = sums[at + 1, n] + sums[at + skip, n] if skip else of_leaves[leaf, n]
+        skip, own = nodes[at].skip, sums[np.uint64(at)]
+        if skip:
+            left, right = sums[np.uint64(at + 1)], sums[np.uint64(at + skip)]
+            for n in range(len(own)):
+                own[n] = left[n] + right[n]
+        else:
+            leaf -= 1
+            for n in range(len(own)):
+                own[n] = of_leaves[np.uint64(leaf), n]
 
 
 @kernel
