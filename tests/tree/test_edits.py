@@ -129,3 +129,12 @@ def test_shap_reads_a_tree_as_it_does_scikit_learns_and_refuses_categories():
     assert_allclose(ours.values, other.values, atol=1e-4)
     with pytest.raises(ValueError, match="categorical splits"):
         shap.TreeExplainer(DecisionTreeRegressor(categorical_features=[1]).fit(X, y))
+
+
+@pytest.mark.usefixtures("patched")
+def test_shap_values_add_up_on_standardised_grids():
+    model = RandomForestRegressor(5, random_state=0).fit(X[:100], y[:100])
+    explainer = shap.TreeExplainer(model)
+    assert_allclose(
+        explainer.shap_values(X).sum(axis=1) + explainer.expected_value, model.predict(X)
+    )

@@ -153,6 +153,22 @@ def test_units_and_offsets_decide_no_tie(criterion, scale, offset):
     assert_same_structure(moved, new_tree(criterion).fit(X, y), ["feature", "n_node_samples"])
 
 
+@pytest.mark.parametrize(
+    "move",
+    [
+        lambda x: x / 10,
+        lambda x: (x / 10 - 3.3) / 0.7,
+        lambda x: x * 1e-9,
+        lambda x: x / 10 + 1.7e9,
+    ],
+    ids=["decimals", "standardised", "tiny", "timestamps"],
+)
+def test_a_value_midway_between_two_goes_left_in_any_unit(move):
+    grid = move(np.arange(1.0, 400.0))[:, None]
+    model = DecisionTreeRegressor().fit(grid[::2], np.arange(200))
+    assert model.predict(grid[1::2]).tolist() == list(range(199))
+
+
 def test_neighbouring_floats_are_told_apart():
     x = np.array([-1.7e308, -5e-324, 0, 5e-324, 1, np.nextafter(1, 2), 1.7e308, 1.79e308])
     for splitter in ("best", "random"):
@@ -207,6 +223,18 @@ def test_entries_of_tall_sparse_columns_give_the_dense_tree(seed, monkeypatch):
     monkeypatch.setattr(ranking, "_DENSE_ENOUGH", 0)
     unscreened = np.c_[y, y] if "monotonic_cst" not in settings else y
     assert_same_structure(found, new_tree(criterion, **settings).fit(X, unscreened, weights))
+
+
+@pytest.mark.parametrize("criterion", CRITERIA[:4])
+def test_sparse_stumps_gain_as_much_under_the_weights_of_boosting(criterion):
+    rng = np.random.default_rng(0)
+    for _ in range(25):
+        X = rng.normal(size=(200, 40)) * (rng.random((200, 40)) < 0.08)
+        y, weights = rng.integers(1, 4, 200), np.exp(rng.normal(size=200) * rng.choice([3, 10, 30]))
+        forms = X, sparse.csr_array(X)
+        trees = [new_tree(criterion, max_depth=1).fit(form, y, weights).tree_ for form in forms]
+        dense, listed = (tree.impurity * tree.weighted_n_node_samples for tree in trees)
+        assert listed[1:].sum() <= dense[1:].sum() + 1e-9 * dense[0] + 1e-13 * weights.sum()
 
 
 def test_every_layout_of_queries_reaches_the_same_leaves():

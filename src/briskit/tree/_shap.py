@@ -13,8 +13,7 @@ _SPARE_BITS_OF_A_FLOAT32_MIDPOINT = (1 << 20) - 1
 def _thresholds(tree: Any) -> Array:
     """Return thresholds that part the rows as ours do, after SHAP has rounded those to float32.
 
-    A value in the data is often midway between two others, as 4.9 is, and so all but equal to a
-    threshold. It is taken to be the shortest decimal that rounds as the threshold does.
+    A value that is midway between two others goes left, so the threshold must round as it does.
     """
     if tree.other_way_categories:
         raise ValueError(
@@ -22,10 +21,8 @@ def _thresholds(tree: Any) -> Array:
             "fitting, or use shap.Explainer(model.predict, X)."
         )
     exact = tree.threshold
-    rounded = exact.astype(np.float32)
-    goes_left = rounded.astype(str).astype(np.float64) <= exact
-    moved = np.where(goes_left, rounded, np.nextafter(rounded, -np.inf))
-    return np.where(exact.view(np.int64) & _SPARE_BITS_OF_A_FLOAT32_MIDPOINT, moved, exact)
+    is_of_float32 = exact.view(np.int64) & _SPARE_BITS_OF_A_FLOAT32_MIDPOINT == 0
+    return np.where(is_of_float32, exact, exact.astype(np.float32))
 
 
 _ENTRIES: Mapping[str, Callable[[Any], Array]] = {

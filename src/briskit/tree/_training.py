@@ -16,7 +16,14 @@ from briskit._contract.randomness import RANDOM_STATE
 from briskit._contract.scoring import Classifier
 from briskit._contract.targets import check_numeric_targets, encode_labels
 from briskit._engines.trees.builder import Builder
-from briskit._engines.trees.problem import UNLIMITED, Rules, class_targets, numeric_targets
+from briskit._engines.trees.problem import (
+    CLASS_CRITERIA,
+    NUMERIC_CRITERIA,
+    UNLIMITED,
+    Rules,
+    class_targets,
+    numeric_targets,
+)
 from briskit._engines.trees.ranking import RankedColumns, rank_columns
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.memory import require_memory
@@ -45,16 +52,14 @@ GROWTH_RULES: Mapping[str, Rule] = {
     "categorical_features": CATEGORICAL_FEATURES,
 }
 CLASSIFICATION_RULES: Mapping[str, Rule] = {
-    "criterion": one_of("gini", "entropy", "log_loss"),
+    "criterion": one_of(*CLASS_CRITERIA),
     "class_weight": CLASS_WEIGHT
     | Rule(
         "a list of dicts",
         lambda value: isinstance(value, list) and all(isinstance(each, dict) for each in value),
     ),
 }
-REGRESSION_RULES: Mapping[str, Rule] = {
-    "criterion": one_of("squared_error", "absolute_error", "poisson", "friedman_mse")
-}
+REGRESSION_RULES: Mapping[str, Rule] = {"criterion": one_of(*NUMERIC_CRITERIA)}
 
 
 class Training(NamedTuple):

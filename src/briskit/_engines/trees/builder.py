@@ -9,7 +9,7 @@ import numpy as np
 
 from briskit._engines.trees.forest import N_NODE_ARRAYS, Forest, link_forest, take_nodes
 from briskit._engines.trees.grow import grow
-from briskit._engines.trees.problem import SQUARES, UNLIMITED, Rules, Targets
+from briskit._engines.trees.problem import UNLIMITED, Rules, Targets
 from briskit._engines.trees.ranking import RankedColumns
 from briskit._engines.trees.workspace import MOST_TREES, TIE, Sample, Work, new_work
 from briskit._runtime.arrays import Array
@@ -38,8 +38,7 @@ class Builder:
     def __init__(self, columns: RankedColumns, targets: Targets, rules: Rules) -> None:
         self._problem = columns, targets, rules
         self._rules, self._is_categorical = rules, columns.is_categorical
-        is_screened = targets.criterion == SQUARES and targets.n_outputs == 1
-        self._cost = 1 if is_screened else _UNSCREENED_COST * targets.n_outputs
+        self._cost = 1 if targets.is_screened else _UNSCREENED_COST * targets.n_outputs
         self._idle: list[Work] = []
         self._stamps = count(1 << 32, 1 << 32)
 

@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 
-from briskit._engines.trees.problem import SQUARES
 from briskit._engines.trees.ranking import midpoint, value_at
 from briskit._engines.trees.search import find_split, restore_keys
 from briskit._engines.trees.summary import summarise
@@ -79,8 +78,7 @@ def _may_split(work: Any, depth: int) -> bool:
 def _is_worth_splitting(work: Any) -> bool:
     targets, gain = work.targets, work.best.gain
     decrease = (gain + TIE) * work.node.loss / (work.node.total_weight * targets.n_outputs)
-    unit = targets.unit * targets.unit if targets.criterion == SQUARES else targets.unit
-    return gain >= 0 and decrease * unit >= work.rules.min_decrease
+    return gain >= 0 and decrease * targets.loss_unit >= work.rules.min_decrease
 
 
 @kernel(inline=True)

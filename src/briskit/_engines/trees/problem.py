@@ -8,14 +8,13 @@ import numpy as np
 from briskit._runtime.arrays import Array, frozen
 
 SQUARES, ENTROPY, POISSON, MEDIANS = range(4)
-CRITERIA = {
-    "gini": SQUARES,  # the squared error of one-hot labels
-    "entropy": ENTROPY,
-    "log_loss": ENTROPY,
+# Gini impurity is the squared error of one-hot labels.
+CLASS_CRITERIA = {"gini": SQUARES, "entropy": ENTROPY, "log_loss": ENTROPY}
+NUMERIC_CRITERIA = {
     "squared_error": SQUARES,
-    "friedman_mse": SQUARES,
-    "poisson": POISSON,
     "absolute_error": MEDIANS,
+    "poisson": POISSON,
+    "friedman_mse": SQUARES,
 }
 UNLIMITED = 2**31 - 1
 
@@ -36,6 +35,10 @@ class Targets(NamedTuple):
     numbers: Array
     """Divided by ``unit``, a power of two, so that no square overflows or vanishes."""
     unit: float
+    loss_unit: float
+    """What turns a loss of those numbers into one of the originals."""
+    is_screened: bool
+    """Whether ``screen`` can bound the criterion's gains."""
 
 
 class Rules(NamedTuple):
@@ -58,19 +61,19 @@ def class_targets(criterion: str, labels: Array, most_classes: int) -> Targets:
     n_outputs = len(labels)
     slots = labels + most_classes * np.arange(n_outputs)[:, None]
     codes, numbers = frozen(slots.reshape(-1), np.int32), frozen(np.empty(0))
-    return Targets(
-        CRITERIA[criterion], True, n_outputs, n_outputs * most_classes, codes, numbers, 1.0
-    )
+    kind, n_slots = CLASS_CRITERIA[criterion], n_outputs * most_classes
+    is_screened = kind == SQUARES and n_outputs == 1
+    return Targets(kind, True, n_outputs, n_slots, codes, numbers, 1.0, 1.0, is_screened)
 
 
 def numeric_targets(criterion: str, y: Array) -> Targets:
     """Return the targets for a row of numbers for each output."""
-    unit = binary_unit(y)
-    numbers = frozen(y, np.float64).reshape(-1) / unit
-    needs_ranks = CRITERIA[criterion] == MEDIANS
-    ranks = numbers.argsort(kind="stable").argsort() if needs_ranks else np.empty(0)
-    codes = frozen(ranks, np.int32)
-    return Targets(CRITERIA[criterion], False, len(y), len(y), codes, frozen(numbers), unit)
+    kind, unit = NUMERIC_CRITERIA[criterion], binary_unit(y)
+    numbers = frozen(frozen(y, np.float64).reshape(-1) / unit)
+    ranks = numbers.argsort(kind="stable").argsort() if kind == MEDIANS else np.empty(0)
+    codes, loss_unit = frozen(ranks, np.int32), unit * unit if kind == SQUARES else unit
+    is_screened = kind == SQUARES and len(y) == 1
+    return Targets(kind, False, len(y), len(y), codes, numbers, unit, loss_unit, is_screened)
 
 
 def binary_unit(values: Array) -> float:

@@ -302,9 +302,27 @@ def read_code(codes: Array, column: Any, position: int) -> int:
 
 @kernel(inline=True)
 def midpoint(low: float, high: float) -> float:
-    """Return the threshold between two values, which is below the higher even if they touch."""
+    """Return the threshold between two values, which is below the higher even if they touch.
+
+    On a grid, other values lie midway but for rounding. They go left, whatever the column's unit.
+    """
     middle = low / 2 + high / 2
+    if _is_short_decimal(low) and _is_short_decimal(high):
+        middle = np.rint(middle * 1e7) / 1e7
+    elif not (_has_spare_bits(low) and _has_spare_bits(high)):
+        raised = middle + max((high - low) * 2.0**-36, abs(middle) * 2.0**-50)
+        middle = raised if raised < high else middle
     return middle if low <= middle < high else low
+
+
+@kernel(inline=True)
+def _is_short_decimal(value: float) -> bool:
+    return abs(value) < 1e7 and np.rint(value * 1e6) / 1e6 == value
+
+
+@kernel(inline=True)
+def _has_spare_bits(value: float) -> bool:
+    return np.float32(value) == value or (abs(value) < 2.0**50 and np.rint(value) == value)
 
 
 @kernel(inline=True)

@@ -5,7 +5,7 @@ from typing import Any
 from briskit._engines.trees.entries import has_no_entries, prepare_entries
 from briskit._engines.trees.gains import choose, counts_rows
 from briskit._engines.trees.keys import load_keys
-from briskit._engines.trees.problem import MEDIANS, SQUARES
+from briskit._engines.trees.problem import MEDIANS
 from briskit._engines.trees.screen import (
     MOST_SCREENED_ROWS,
     SPENT,
@@ -32,9 +32,7 @@ def find_split(work: Any) -> None:
     # Pairs of rows repay their cost sooner where most rows can be cut at.
     is_small = node.size <= (TINY_ROWS // 2 if is_sparse or work.rules.is_random else TINY_ROWS)
     node.is_tiny = is_small and not is_medians and not len(work.rules.directions)
-    node.is_screened = (
-        targets.criterion == SQUARES and targets.n_outputs == 1 and node.size < MOST_SCREENED_ROWS
-    )
+    node.is_screened = targets.is_screened and node.size < MOST_SCREENED_ROWS
     node.n_buckets = 0
     if node.is_tiny:
         list_terms(work)

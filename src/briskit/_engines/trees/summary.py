@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from briskit._engines.trees.medians import summarise_medians
-from briskit._engines.trees.problem import ENTROPY, MEDIANS, POISSON, SQUARES
+from briskit._engines.trees.problem import ENTROPY, MEDIANS, POISSON
 from briskit._engines.trees.workspace import LANES
 from briskit._primitives.vectors import load, repeat, store, sum_lanes, where
 from briskit._runtime.compiler import as_index, kernel
@@ -33,11 +33,10 @@ def summarise(work: Any, pending: Any, number: int) -> None:
         _summarise_numbers(work, number)
     if len(work.rules.directions):
         _clip_value(work, number)
-    unit = targets.unit * targets.unit if targets.criterion == SQUARES else targets.unit
     grown.n_rows[number] = size
     grown.weights[number] = node.weight * root.unit
     grown.impurities[number] = (
-        node.loss / (node.weight * targets.n_outputs) * unit if node.loss else 0
+        node.loss / (node.weight * targets.n_outputs) * targets.loss_unit if node.loss else 0
     )
 
 
@@ -112,7 +111,9 @@ def _summarise_classes(work: Any, number: int) -> None:
                 work.line_slots[n_lines], work.totals[n_lines] = slot, sums[slot]
                 work.centres[n_lines] = share
                 n_lines += 1
-                loss += sums[slot] * (-math.log2(share) if targets.criterion else 1 - share)
+                loss += sums[slot] * (
+                    -math.log2(share) if targets.criterion == ENTROPY else 1 - share
+                )
     node.loss, node.factor, node.offset = loss, 1 / loss, 0.0
     node.n_lines, node.by_class = n_lines, True
     if n_lines == 2 and targets.n_outputs == 1 and targets.criterion != ENTROPY:

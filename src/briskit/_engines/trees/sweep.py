@@ -140,7 +140,8 @@ def _sum_through_zero(work: Any, n_listed: int) -> tuple[int, float]:
             else:
                 total += work.amounts[first + position] * is_above
         sums[n_slots + output] -= total
-    return n_rows, weight
+    # Beside far heavier rows, the subtraction leaves only rounding.
+    return n_rows, max(weight, node.least_weight, node.weight * 2.0**-52)
 
 
 @kernel(inline=True)
