@@ -77,4 +77,4 @@ def test_block_products_of_any_layout(dtype):
     ]
     for left in views:
         for right in views:
-            np.testing.assert_array_equal(multiply(left, right[:, :37]), left @ right[:, :37])
+            np.testing.assert_array_equal(multiply(left, right[:, :77]), left @ right[:, :77])

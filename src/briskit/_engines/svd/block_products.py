@@ -7,7 +7,8 @@ from briskit._primitives.gemm import AS_IS, TURNED, gemm
 from briskit._runtime.arrays import Array, frozen
 from briskit._runtime.compiler import kernel
 
-_LEAST_PRODUCT, _FEWEST_COLUMNS = 1 << 18, 8
+_LEAST_PRODUCT = 10**6  # up to here, OpenBLAS does not repack its operands either
+_FEWEST_COLUMNS = 8
 _FEWEST_TURNED, _LONGEST_STEP_BYTES = 24, 4096
 
 
@@ -15,7 +16,7 @@ _FEWEST_TURNED, _LONGEST_STEP_BYTES = 24, 4096
 def multiply(left: Array, right: Array, out: Array | None = None) -> Array:
     """Return ``left @ right``, of one float type. Any ``out`` is in C order."""
     shape = len(left), right.shape[1], len(right)
-    if left.size * shape[1] < _LEAST_PRODUCT or not _suits_tiles(left, shape):
+    if left.size * shape[1] <= _LEAST_PRODUCT or not _suits_tiles(left, shape):
         return np.matmul(left, right, out=out)
     out = np.empty(shape[:2], left.dtype) if out is None else out
     _multiply(shape, _operand(left), _operand(right), out)

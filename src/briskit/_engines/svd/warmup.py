@@ -8,4 +8,4 @@ from briskit._engines.svd.block_products import multiply
 def warm_up_products() -> None:
     """Compile the product of a block, in both float types."""
     for dtype in np.float64, np.float32:
-        multiply(np.ones((100, 100), dtype), np.ones((100, 100), dtype))
+        multiply(np.ones((200, 200), dtype), np.ones((200, 200), dtype))
