@@ -30,7 +30,8 @@ class _SquaredUpdates:
 
     def __init__(self, X: Any, rule: UpdateRule, dtype: Any, *, is_other_fixed: bool) -> None:
         self._X, self._rule, self._is_other_fixed = X, rule, is_other_fixed
-        self._exact, self._steering = Matrix(X), Matrix(X, dtype=dtype)
+        self._exact = Matrix(X)
+        self._steering = self._exact if dtype == np.float64 else Matrix(X, dtype=dtype)
         self._products: tuple[Array, Array] | None = None
 
     def apply(self, own: Array, other: Array, n_updates: int) -> None:

@@ -12,22 +12,21 @@ _FEWEST_COLUMNS = 8
 _FEWEST_TURNED, _LONGEST_STEP_BYTES = 24, 4096
 
 
-@np.errstate(all="ignore")  # callers find what is not finite in the result
 def multiply(left: Array, right: Array, out: Array | None = None) -> Array:
     """Return ``left @ right``, of one float type. Any ``out`` is in C order."""
+    if left.size * right.shape[1] <= _LEAST_PRODUCT or not _suits_tiles(left, right):
+        return np.matmul(left, right, out)
     shape = len(left), right.shape[1], len(right)
-    if left.size * shape[1] <= _LEAST_PRODUCT or not _suits_tiles(left, shape):
-        return np.matmul(left, right, out=out)
     out = np.empty(shape[:2], left.dtype) if out is None else out
     _multiply(shape, _operand(left), _operand(right), out)
     return out
 
 
-def _suits_tiles(left: Array, shape: tuple[int, int, int]) -> bool:
+def _suits_tiles(left: Array, right: Array) -> bool:
     # The tiles read the left operand where it lies, which is slow if its steps are long.
     if left.strides[1] == left.itemsize:
-        return shape[1] >= _FEWEST_COLUMNS
-    return left.strides[1] <= _LONGEST_STEP_BYTES and min(shape) >= _FEWEST_TURNED
+        return right.shape[1] >= _FEWEST_COLUMNS
+    return left.strides[1] <= _LONGEST_STEP_BYTES and min(*left.shape, right.shape[1]) >= _FEWEST_TURNED
 
 
 def _operand(matrix: Array) -> tuple[Array, int, int]:

@@ -33,6 +33,7 @@ class Tall:
         self.values, self.origin, self.dtype = values, origin, np.dtype(dtype)
         self.length, self.width = values.shape
 
+    @np.errstate(all="ignore")
     def expand(self, right: Array, shift: Array | None = None) -> Array:
         """Return ``self @ right - shift``, where ``shift`` is one row."""
         # BLAS has quick routes for small operands in C order, and repacks large ones anyway.
@@ -50,6 +51,7 @@ class Tall:
         self._run(fill, right.shape[1])
         return out
 
+    @np.errstate(all="ignore")
     def contract(self, right: Array) -> Array:
         """Return ``self.T @ right``."""
         right, count = right.astype(self.dtype, copy=False), right.shape[1]
@@ -66,11 +68,11 @@ class Tall:
             lambda _, block: _contract(block, multiply(block, right)), count, 2 * count, rows
         )
 
+    @np.errstate(all="ignore")
     def gram(self) -> Array:
         """Return ``self.T @ self``."""
         if self._is_small(self.width):
-            with np.errstate(all="ignore"):
-                return (self.values.T @ self.values).astype(np.float64, copy=False)
+            return (self.values.T @ self.values).astype(np.float64, copy=False)
         rows = max(self._block_rows(0), min(6 * self.width, _GRAM_ROWS))
         return self._sum(lambda _, block: block.T @ block, self.width, self.width / 2, rows)
 
