@@ -130,3 +130,11 @@ def test_probabilities_are_the_softmax_even_far_out(n_classes, n_rows):
     np.testing.assert_allclose(model.predict_log_proba(X), wanted, 1e-9, 1e-11)
     np.testing.assert_allclose(model.predict_proba(X), np.exp(wanted), 1e-9, 1e-300)
     np.testing.assert_array_equal(model.sparsify().predict(X), scores.argmax(axis=1))
+
+
+@pytest.mark.parametrize("l1_ratio", [0, 1])
+@pytest.mark.parametrize("shape", [(300, 4, 2), (300, 4, 3), (300, 900, 2)])
+def test_values_whose_squares_overflow_are_refused(shape, l1_ratio):
+    X = 1e200 * np.random.default_rng(0).random(shape[:2])
+    with pytest.raises(ValueError, match="overflow"):
+        LogisticRegression(l1_ratio=l1_ratio).fit(X, np.arange(300) % shape[2])

@@ -8,14 +8,18 @@ as quick as a BLAS tuned for the host, and it needs no limit on threads.
 from typing import Any
 
 import numpy as np
-from numba import types
+from llvmlite import ir
+from numba import config, types
+from numba.core import cgutils
 
 from briskit._primitives.tiles import PANEL_BYTES, TILE_QUERIES
 from briskit._primitives.vectors import (
     Vector,
     VectorType,
+    call_llvm,
     load,
     multiply_add,
+    pick_lanes,
     primitive,
     store,
 )
@@ -26,6 +30,7 @@ AS_IS, TURNED = range(2)
 
 _NARROW_BYTES = max(32, PANEL_BYTES // 4)
 _DEPTH, _HEIGHT = 128, 64 * TILE_QUERIES  # of a block, for the first- and second-level caches
+_PANEL_ROOM = _DEPTH * PANEL_BYTES
 
 Operand = tuple[Array, int, int]
 """A flat array, and the steps in it to the next row and to the next column."""
@@ -79,7 +84,44 @@ def _flat(array: Any) -> Any:
     return types.Array(array.dtype, 1, "C"), generate
 
 
-_PANEL_ROOM, _TILE_ROOM = _DEPTH * PANEL_BYTES, TILE_QUERIES * PANEL_BYTES
+def _masked(
+    context: Any, builder: Any, array: Any, vector: Any, *span: Any
+) -> tuple[str, Any, Any, Any]:
+    """Return an intrinsic's suffix, address, alignment and mask for (values, start, count)."""
+    (values, start, count), word, lanes = span, ir.IntType(32), vector.type.count
+    view = context.make_array(array)(context, builder, values)
+    if config.BOUNDSCHECK:
+        for position in start, builder.add(start, builder.sub(count, count.type(1))):
+            cgutils.do_boundscheck(context, builder, position, view.nitems)
+    numbers = ir.VectorType(word, lanes)(list(range(lanes)))
+    counts = builder.insert_element(numbers, builder.trunc(count, word), word(0))
+    mask = builder.icmp_signed("<", numbers, pick_lanes(builder, counts, counts, [0] * lanes))
+    suffix = f"v{lanes}{vector.type.element.intrinsic_name}.p0"
+    return suffix, builder.gep(view.data, [start]), word(1), mask
+
+
+@primitive
+def _load_first(array: Any, start: Any, count: Any, zero: Any) -> Any:
+    """Read so many lanes; the rest are those of ``zero``."""
+
+    def generate(context: Any, builder: Any, *arguments: Any) -> Any:
+        *span, rest = arguments
+        suffix, *place = _masked(context, builder, array, rest, *span)
+        return call_llvm(builder, f"llvm.masked.load.{suffix}", rest.type, *place, rest)
+
+    return zero, generate
+
+
+@primitive
+def _store_first(array: Any, start: Any, count: Any, vector: Any) -> Any:
+    """Write so many lanes."""
+
+    def generate(context: Any, builder: Any, *arguments: Any) -> None:
+        *span, lanes = arguments
+        suffix, *place = _masked(context, builder, array, lanes, *span)
+        call_llvm(builder, f"llvm.masked.store.{suffix}", ir.VoidType(), lanes, *place)
+
+    return types.void, generate
 
 
 @kernel(inline=True)
@@ -104,73 +146,75 @@ def _multiply(
     shape: tuple[int, int, int], left: Operand, right: Operand, out: Array, stride: int, adds: bool
 ) -> None:
     n_rows, n_columns, depth = shape
-    wide, narrow = _count(_zeros(out, PANEL_BYTES)), _count(_zeros(out, _NARROW_BYTES))
-    panel = _on_stack(out, _PANEL_ROOM)
-    tile = _on_stack(out, _TILE_ROOM)
+    wide, narrow, panel = (
+        _zeros(out, PANEL_BYTES),
+        _zeros(out, _NARROW_BYTES),
+        _on_stack(out, _PANEL_ROOM),
+    )
     for top in range(0, n_rows, _HEIGHT):
         for start in range(0, depth, _DEPTH):
-            length, column, keeps = min(_DEPTH, depth - start), 0, adds or start > 0
+            column, keeps = as_index(0), adds or start > 0
             while column < n_columns:
-                lanes = wide if n_columns - column > wide - narrow else narrow
-                width = min(lanes, n_columns - column)
-                _pack(right, start * right[1] + column * right[2], length, width, lanes, panel)
-                for row in range(top, min(top + _HEIGHT, n_rows), TILE_QUERIES):
-                    height, at = min(TILE_QUERIES, n_rows - row), row * left[1] + start * left[2]
-                    if lanes == wide:
-                        _run_down(left, at, height, length, panel, _zeros(out, PANEL_BYTES), tile)
-                    else:
-                        _run_down(left, at, height, length, panel, _zeros(out, _NARROW_BYTES), tile)
-                    for line in range(height):
-                        at = (row + line) * stride + column
-                        _copy(tile, line * wide, as_index(1), width, keeps, out, at)
-                column += width
+                corner = top, column, start
+                sizes = min(_HEIGHT, n_rows - top), n_columns - column, min(_DEPTH, depth - start)
+                if 2 * sizes[1] > _count(wide):
+                    column += _multiply_panel(
+                        corner, sizes, left, right, (out, stride, keeps), panel, wide
+                    )
+                else:
+                    column += _multiply_panel(
+                        corner, sizes, left, right, (out, stride, keeps), panel, narrow
+                    )
 
 
 @kernel(inline=True)
-def _pack(right: Operand, first: int, length: int, width: int, lanes: int, panel: Array) -> None:
+def _multiply_panel(
+    corner: tuple[int, int, int],
+    sizes: tuple[int, int, int],
+    left: Operand,
+    right: Operand,
+    target: tuple[Array, int, bool],
+    panel: Array,
+    zero: Vector,
+) -> int:
+    """Multiply a block, for as many columns as ``zero`` has lanes, and return their number."""
+    (top, column, start), (values, down, across), (out, stride, keeps) = corner, left, target
+    width, last = min(sizes[1], _count(zero)), top + sizes[0] - 1
+    _pack(right, start * right[1] + column * right[2], sizes[2], width, panel, zero)
+    for r0 in range(top, last + 1, TILE_QUERIES):
+        # Past the last row, the last is repeated.
+        r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
+        r4, r5 = min(r0 + 4, last), min(r0 + 5, last)
+        t0 = t1 = t2 = t3 = t4 = t5 = zero
+        for k in range(sizes[2]):
+            x, at = load(panel, k * _count(zero), zero), (start + k) * across
+            t0 = multiply_add(x, values[np.uintp(at + r0 * down)], t0)
+            t1 = multiply_add(x, values[np.uintp(at + r1 * down)], t1)
+            t2 = multiply_add(x, values[np.uintp(at + r2 * down)], t2)
+            t3 = multiply_add(x, values[np.uintp(at + r3 * down)], t3)
+            t4 = multiply_add(x, values[np.uintp(at + r4 * down)], t4)
+            t5 = multiply_add(x, values[np.uintp(at + r5 * down)], t5)
+        if keeps:
+            t0 = t0 + _load_first(out, r0 * stride + column, width, zero)
+            t1 = t1 + _load_first(out, r1 * stride + column, width, zero)
+            t2 = t2 + _load_first(out, r2 * stride + column, width, zero)
+            t3 = t3 + _load_first(out, r3 * stride + column, width, zero)
+            t4 = t4 + _load_first(out, r4 * stride + column, width, zero)
+            t5 = t5 + _load_first(out, r5 * stride + column, width, zero)
+        _store_first(out, r0 * stride + column, width, t0)
+        _store_first(out, r1 * stride + column, width, t1)
+        _store_first(out, r2 * stride + column, width, t2)
+        _store_first(out, r3 * stride + column, width, t3)
+        _store_first(out, r4 * stride + column, width, t4)
+        _store_first(out, r5 * stride + column, width, t5)
+    return width
+
+
+@kernel(inline=True)
+def _pack(right: Operand, first: int, length: int, width: int, panel: Array, zero: Vector) -> None:
     values, down, across = right
-    zero = _zeros(panel, _NARROW_BYTES)
     for k in range(length):
-        store(panel, (k + 1) * lanes - _count(zero), zero)
-        _copy(values, first + k * down, across, width, False, panel, k * lanes)
-
-
-@kernel(inline=True)
-def _copy(
-    source: Array, first: int, step: int, count: int, adds: bool, out: Array, at: int
-) -> None:
-    zero = _zeros(out, _NARROW_BYTES)
-    lanes, j = _count(zero), 0
-    while step == 1 and j + lanes <= count:
-        store(
-            out, at + j, load(source, first + j, zero) + (load(out, at + j, zero) if adds else zero)
-        )
-        j += lanes
-    while j < count:
-        value = load(source, first + j * step, 1)
-        store(out, at + j, value + load(out, at + j, 1) if adds else value)
-        j += 1
-
-
-@kernel(inline=True)
-def _run_down(
-    left: Operand, first: int, height: int, length: int, panel: Array, zero: Vector, tile: Array
-) -> None:
-    """Fill the tile with the products of six rows; past ``height`` the last is repeated."""
-    (values, down, across), last, wide = left, height - 1, _count(_zeros(tile, PANEL_BYTES))
-    r1, r2, r3, r4, r5 = min(1, last), min(2, last), min(3, last), min(4, last), last
-    t0 = t1 = t2 = t3 = t4 = t5 = zero
-    for k in range(length):
-        x, at = load(panel, k * _count(zero), zero), first + k * across
-        t0 = multiply_add(x, values[np.uintp(at)], t0)
-        t1 = multiply_add(x, values[np.uintp(at + r1 * down)], t1)
-        t2 = multiply_add(x, values[np.uintp(at + r2 * down)], t2)
-        t3 = multiply_add(x, values[np.uintp(at + r3 * down)], t3)
-        t4 = multiply_add(x, values[np.uintp(at + r4 * down)], t4)
-        t5 = multiply_add(x, values[np.uintp(at + r5 * down)], t5)
-    store(tile, 0, t0)
-    store(tile, wide, t1)
-    store(tile, 2 * wide, t2)
-    store(tile, 3 * wide, t3)
-    store(tile, 4 * wide, t4)
-    store(tile, 5 * wide, t5)
+        at, start = k * _count(zero), first + k * down
+        store(panel, at, _load_first(values, start, width, zero) if across == 1 else zero)
+        for j in range(0 if across == 1 else width):
+            panel[np.uintp(at + j)] = values[np.uintp(start + j * across)]

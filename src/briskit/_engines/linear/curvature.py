@@ -54,6 +54,7 @@ class Diagonal(Curvature):
                 design, curvatures = design.take(picks), curvatures[:, picks] * factors
         self._squares = design.combine(curvatures, squares=True)
         self._sums = design.combine(curvatures) * design.constant
+        require_finite(self._squares)
 
     @classmethod
     def seconds(cls, objective: Objective, effort: float) -> float:
@@ -162,6 +163,12 @@ def row_curvatures(objective: Objective) -> Array:
     return record if objective.n_outputs == 1 else objective.weights * record * (1 - record)
 
 
+def require_finite(squares: Array) -> None:
+    """Raise FloatingPointError for a curvature so large that it would stop every step."""
+    if not squares.max() < np.inf:
+        raise FloatingPointError("The squares of the columns are not finite.")
+
+
 def _sample_size(objective: Objective, n_parameters: int, effort: float) -> float:
     design = objective.design
     per_row = gram_seconds(design, 1) - gram_seconds(design, 0)
@@ -179,7 +186,9 @@ def _sampled_gram(objective: Objective, curvatures: Array, count: float) -> Arra
         picks, factors = _sample(curvatures, count)
         if len(picks):
             design, curvatures = design.take(picks), curvatures[picks] * factors
-    return column_products(design, curvatures)
+    gram = column_products(design, curvatures)
+    require_finite(gram.diagonal())
+    return gram
 
 
 def _sample(importance: Array, count: float) -> tuple[Array, Array]:

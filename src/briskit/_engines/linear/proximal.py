@@ -8,7 +8,7 @@ one class at a time, and a pass over all the columns then finds those that shoul
 import numpy as np
 
 from briskit._engines.linear.coordinates import Descent, Goal, gram_quadratic
-from briskit._engines.linear.curvature import whole_hessian
+from briskit._engines.linear.curvature import require_finite, whole_hessian
 from briskit._engines.linear.losses import Loss, weigh_block
 from briskit._engines.linear.objective import (
     Objective,
@@ -82,6 +82,7 @@ class ProximalSolver:
         objective, theta = self._objective, point.theta.copy()
         if self._spread is None:
             squares = objective.design.combine(objective.weights[None], squares=True)[0]
+            require_finite(squares)
             self._spread = np.sqrt(np.where(squares > 0, squares, np.inf))
         is_active = theta.any(axis=0) | (penalty.l1 == 0)
         violation = (np.abs(point.gradient).max(axis=0) - penalty.l1) / self._spread
