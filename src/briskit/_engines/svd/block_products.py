@@ -26,7 +26,10 @@ def _suits_tiles(left: Array, right: Array) -> bool:
     # The tiles read the left operand where it lies, which is slow if its steps are long.
     if left.strides[1] == left.itemsize:
         return right.shape[1] >= _FEWEST_COLUMNS
-    return left.strides[1] <= _LONGEST_STEP_BYTES and min(*left.shape, right.shape[1]) >= _FEWEST_TURNED
+    return (
+        left.strides[1] <= _LONGEST_STEP_BYTES
+        and min(*left.shape, right.shape[1]) >= _FEWEST_TURNED
+    )
 
 
 def _operand(matrix: Array) -> tuple[Array, int, int]:
