@@ -155,6 +155,62 @@ def test_columns_of_parquet_files_stay_aligned(tmp_path):
     assert_same_fit(Ridge().fit(lazy[list("abcde")], lazy.y), wanted)
 
 
+@pytest.mark.parametrize("dtype", ["Int64", "string", "category"])
+def test_labels_from_parquet_keep_their_type_when_they_are_cut_anew(tmp_path, dtype):
+    frame = pd.DataFrame(X, columns=list("abcdef")).assign(y=LABELS).astype({"y": dtype})
+    dd.from_pandas(frame, npartitions=5).to_parquet(tmp_path)
+    got = GaussianNB().fit(cut(X), dd.read_parquet(tmp_path).y)
+    assert_same_fit(got, GaussianNB().fit(X, frame.y))
+
+
+def test_only_the_columns_in_use_are_read():
+    asked = set()
+
+    def read(_, columns=None):
+        asked.add(tuple(columns))
+        return pd.DataFrame(X, columns=list("abcdef"))[columns]
+
+    lazy = dd.from_map(read, range(2), meta=dict.fromkeys("abcdef", float))
+    Ridge().fit(lazy[lazy.a > 0][["a", "b"]], lazy[lazy.a > 0].c)
+    assert set().union(*asked) == set("abc")
+
+
+SHUFFLES = {
+    "shuffle": lambda frame: frame.shuffle("key"),
+    "sort": lambda frame: frame.sort_values("key"),
+    "index": lambda frame: frame.set_index("key"),
+    "merge": lambda frame: frame.merge(
+        dd.from_pandas(pd.DataFrame({"key": range(50)}), npartitions=5), on="key"
+    ),
+}
+
+
+def shuffled(name):
+    columns = list("abcdef")
+    frame = pd.DataFrame(X, columns=columns).assign(y=NUMBERS, key=np.arange(600) % 50)
+    return frame, SHUFFLES[name](dd.from_pandas(frame, npartitions=5)), columns
+
+
+@pytest.mark.parametrize("name", SHUFFLES)
+def test_shuffled_rows_keep_their_targets(name):
+    frame, lazy, columns = shuffled(name)
+    model = make_pipeline(StandardScaler().set_output(transform="pandas"), PCA(), Ridge())
+    wanted = clone(model).fit(frame[columns], NUMBERS)
+    table_of_both = lazy[[*columns, "y"]].to_dask_array()
+    for rows, y in [
+        (lazy[columns], lazy.y),
+        (lazy[columns].repartition(npartitions=2), lazy.y),
+        (table_of_both[:, :-1], table_of_both[:, -1]),
+    ]:
+        np.testing.assert_allclose(model.fit(rows, y)[-1].coef_, wanted[-1].coef_)
+        assert model.score(rows, y) == pytest.approx(wanted.score(frame[columns], NUMBERS))
+
+
+def test_rows_that_a_cluster_shuffles_keep_their_targets(client):
+    frame, lazy, columns = shuffled("merge")
+    assert_same_fit(Ridge().fit(lazy[columns], lazy.y), Ridge().fit(frame[columns], NUMBERS))
+
+
 def test_several_targets():
     y = np.column_stack((NUMBERS, LABELS))
     for model in LinearRegression(), Ridge([1.0, 50.0]), Lasso(0.1, tol=1e-12):

@@ -1,8 +1,13 @@
-"""Features, targets and weights, cut alike into blocks of whole rows."""
+"""Features, targets and weights, cut alike into blocks of whole rows.
+
+X and y often have tasks in common, and some, such as a shuffle, order the rows anew at each run.
+Dask's optimisers would give each its own copy of those tasks, and so pair rows with wrong targets.
+"""
 
 import math
 from collections.abc import Callable, Sequence
 from functools import partial
+from itertools import pairwise
 from typing import Any, NamedTuple, TypeVar
 
 import dask
@@ -108,9 +113,7 @@ class Blocks:
 
     def _align(self) -> None:
         """Count the leader's rows, at the price of a pass if need be, and cut the others alike."""
-        if math.isnan(sum(self.heights)):
-            count = dask.delayed(_height)
-            self.heights = dask.compute(*map(count, _delayed_blocks(self._leader)))
+        self.heights = _counted_heights(self._leader)
         self._inputs = [
             value if value is self._leader else _cut(value, self.heights) for value in self._inputs
         ]
@@ -118,13 +121,11 @@ class Blocks:
         self._split()
 
     def _split(self) -> None:
-        # Together, so that what X and y have in common is computed once.
-        arrays = iter(dask.optimize(*(v for v in self._inputs if isinstance(v, da.Array))))
         self.sources: list[Any] = []
         self._parts: list[Sequence[Any]] = []
         for value in self._inputs:
             if is_lazy(value):
-                parts = _delayed_blocks(next(arrays) if isinstance(value, da.Array) else value)
+                parts = _delayed_blocks(value)
                 self.sources.append(parts[0])  # each holds the whole graph
                 self._parts.append([TaskRef(part.key) for part in parts])
             else:
@@ -137,17 +138,30 @@ def _whole_rows(value: Any) -> Any:
     if isinstance(value, da.Array) and value.ndim:
         return value.rechunk(dict.fromkeys(range(1, value.ndim), -1))
     if hasattr(type(value), "to_dask_array"):
-        # Optimising further would join partitions by their size, and so not alike for X and y.
-        return value.simplify()
+        # Simplifying reads only the columns in use. More would join partitions by their size.
+        return value.simplify() if _keeps_order(value) else value
     raise TypeError(
         f"Of Dask's objects, briskit takes arrays, data frames and series, not {value!r}. {CURE}"
     )
+
+
+def _keeps_order(frame: Any) -> bool:
+    """Return whether every step from the source on works within a partition."""
+    from dask.dataframe.dask_expr._expr import Blockwise
+
+    return all(isinstance(step, Blockwise) or not step.dependencies() for step in frame.expr.walk())
 
 
 def _heights(value: Any) -> tuple[Any, ...]:
     if isinstance(value, da.Array):
         return value.chunks[0]
     return (math.nan,) * len(value.__dask_keys__())
+
+
+def _counted_heights(value: Any) -> tuple[int, ...]:
+    if math.isnan(sum(heights := _heights(value))):
+        return dask.compute(*map(dask.delayed(_height), _delayed_blocks(value)))
+    return heights
 
 
 def _height(block: Any) -> int:
@@ -164,16 +178,39 @@ def _cut(value: Any, heights: tuple[int, ...]) -> Any:
         if np.ndim(value) == 0:
             return value
         value = da.from_array(np.asarray(value), -1, name=False)
-    elif not isinstance(value, da.Array):
-        value = value.to_dask_array(lengths=True)
-    elif math.isnan(value.shape[0]):
-        value = value.copy().compute_chunk_sizes()
-    if (n_rows := value.shape[0]) != sum(heights):
+    own = _counted_heights(value)
+    if sum(own) != sum(heights):
         raise ValueError(
-            f"The inputs have inconsistent numbers of samples: {sum(heights)} and {n_rows}. Give "
+            f"The inputs have inconsistent numbers of samples: {sum(heights)} and {sum(own)}. Give "
             "one target, prediction or weight for each row."
         )
-    return value.rechunk({0: heights})
+    if own == heights:
+        return value
+    if isinstance(value, da.Array):
+        return da.Array(value.dask, value.name, (own, *value.chunks[1:]), meta=value).rechunk(
+            {0: heights}
+        )
+    return _cut_frame(value, own, heights)
+
+
+def _cut_frame(frame: Any, own: tuple[int, ...], heights: tuple[int, ...]) -> Any:
+    """Cut a frame or series anew. Its ``to_dask_array`` would optimise it, and lose its types."""
+    import dask.dataframe as dd
+
+    parts, starts = _delayed_blocks(frame), np.cumsum([0, *own[:-1]])
+    blocks = []
+    for first, end in pairwise(np.cumsum([0, *heights])):
+        low = starts.searchsorted(first, "right") - 1
+        high = max(low + 1, starts.searchsorted(end))
+        rows = slice(first - starts[low], end - starts[low])
+        blocks.append(dask.delayed(_rows_among)(parts[low:high], rows))
+    return dd.from_delayed(blocks, frame._meta, verify_meta=False)
+
+
+def _rows_among(partitions: list[Any], rows: slice) -> Any:
+    import pandas as pd
+
+    return pd.concat(partitions).iloc[rows]
 
 
 def _layout(X: Any) -> Any:
