@@ -22,6 +22,7 @@ from briskit.linear_model import Lasso, LogisticRegression, Ridge
 from briskit.model_selection import GridSearchCV, cross_val_score
 from briskit.pipeline import make_pipeline
 from briskit.preprocessing import StandardScaler
+from briskit.svm import SVR
 from tests.on_dask.tables import assert_same_fit, cut, some_weights, table
 
 X, NUMBERS, LABELS = table()
@@ -76,6 +77,25 @@ def test_searches_keep_shared_work_together(client, on_cluster, model, grid, y):
     with on_cluster():
         got = search.fit(X, y).cv_results_
     assert (tasks_done(client) - before).sum() == 4  # one for each split
+    np.testing.assert_array_equal(got["mean_test_score"], wanted["mean_test_score"])
+
+
+@pytest.mark.parametrize(
+    ("model", "grid", "n_paths"),
+    [
+        (Lasso(), {"alpha": [0.01, 0.1, 1], "positive": [False, True]}, 2),
+        (make_pipeline(StandardScaler(), Lasso()), {"lasso__alpha": [0.01, 0.1, 1]}, 1),
+        (SVR(), {"C": [0.1, 1], "epsilon": [0.1, 0.2], "gamma": [0.1, 0.2, 0.3]}, 3),
+    ],
+    ids=["lasso", "pipeline", "svr"],
+)
+def test_spare_workers_take_whole_paths(client, on_cluster, model, grid, n_paths):
+    split = np.arange(0, 600, 2), np.arange(1, 600, 2)
+    search = GridSearchCV(model, grid, cv=[split], refit=False, error_score="raise")
+    wanted, before = clone(search).fit(X, NUMBERS).cv_results_, tasks_done(client)
+    with on_cluster():
+        got = search.fit(X, NUMBERS).cv_results_
+    assert (tasks_done(client) - before).sum() == min(n_paths, 2)
     np.testing.assert_array_equal(got["mean_test_score"], wanted["mean_test_score"])
 
 

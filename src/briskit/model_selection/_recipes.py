@@ -23,6 +23,7 @@ Keywords = tuple[tuple[str, str], ...]
 """The keywords of a step's fit, each with the name under which the search is given its value."""
 
 _SCALARS = (type(None), bool, int, float, str, bytes)
+_ALONG_PATHS = ("C", "alpha", "epsilon", "l1_ratio", "penalty", "tol", "max_iter")
 _PIPELINE_DEFAULTS = {"memory": None, "transform_input": None, "verbose": False}
 
 
@@ -111,6 +112,18 @@ def branch(recipes: Sequence[Recipe], depth: int) -> list[list[Recipe]]:
         key: Hashable = recipe.position if is_last else step
         if step.shares_work:
             key = step.cls, recipe.keywords[depth], is_last, depth == 0 and step.is_pairwise
+        groups.setdefault(key, []).append(recipe)
+    return list(groups.values())
+
+
+def paths(recipes: Sequence[Recipe]) -> list[list[Recipe]]:
+    """Group the recipes whose last steps may start from one another's solutions."""
+    groups: dict[Hashable, list[Recipe]] = {}
+    for recipe in recipes:
+        last = recipe.steps[-1]
+        along = {last.path + name for name in _ALONG_PATHS}
+        others = {name: value for name, value in recipe.params.items() if name not in along}
+        key = _identify_all(others) if last.shares_work else recipe.position
         groups.setdefault(key, []).append(recipe)
     return list(groups.values())
 

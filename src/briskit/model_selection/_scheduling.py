@@ -14,7 +14,7 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from briskit._contract.cluster import cluster_slots, spread
 from briskit._runtime.threads import blocks, limit_threads, run_tasks, thread_count
-from briskit.model_selection._recipes import Recipe, branch
+from briskit.model_selection._recipes import Recipe, branch, paths
 
 Result = TypeVar("Result")
 Advance = Callable[[int], None]
@@ -133,8 +133,13 @@ def _run_on_cluster(
     slots_per_split: float,
     advance: Advance,
 ) -> Iterator[Result]:
-    """Part the candidates that share work only where a worker would otherwise have none."""
-    batches = _batches(recipes, max(1, int(slots_per_split)))
+    """Repeat shared work only where a worker would otherwise have none.
+
+    A path is never cut, since its scores would then depend on the size of the cluster.
+    """
+    led_by = {path[0].position: path for path in paths(recipes)}
+    leaders = _batches([path[0] for path in led_by.values()], max(1, int(slots_per_split)))
+    batches = [[each for leader in batch for each in led_by[leader.position]] for batch in leaders]
     results = spread(lambda task: work(task, None), _tasks(splits, batches))
     for result, batch in zip(results, cycle(batches)):
         advance(len(batch))
@@ -160,5 +165,7 @@ def _depth_first(group: list[Recipe], depth: int) -> Iterator[Recipe]:
             yield from _depth_first(inner, depth + 1)
 
 
-def _tasks(splits: Iterable[tuple[Any, Any]], batches: list[Sequence[Recipe]]) -> Iterator[Task]:
+def _tasks(
+    splits: Iterable[tuple[Any, Any]], batches: Sequence[Sequence[Recipe]]
+) -> Iterator[Task]:
     return (Task(number, split, batch) for number, split in enumerate(splits) for batch in batches)
