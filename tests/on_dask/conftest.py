@@ -1,8 +1,5 @@
 """One real cluster serves every test that asks for it. The others run Dask's tasks inline."""
 
-import os
-from unittest import mock
-
 import dask
 import pytest
 from distributed import Client, LocalCluster
@@ -10,10 +7,10 @@ from distributed import Client, LocalCluster
 
 @pytest.fixture(scope="package")
 def started_client():
-    """Yield a client. Dask sets OMP_NUM_THREADS in this process too, which is undone after."""
     settings = {"host": "127.0.0.1", "dashboard_address": None, "worker_dashboard_address": None}
     with (
-        mock.patch.dict(os.environ),
+        # Or Dask would set OMP_NUM_THREADS=1 in this process, for all later tests.
+        dask.config.set({"distributed.nanny.pre-spawn-environ": {}}),
         LocalCluster(
             n_workers=2,
             threads_per_worker=1,
