@@ -23,6 +23,7 @@ from briskit._runtime.threads import run_tasks
 L2_SQUARED_HINGE, L1_SQUARED_HINGE, L2_HINGE, CRAMMER_SINGER = range(4)
 _TRIAL_PASSES = 40  # about the price of a second-order method, which takes over after them
 _MOST_INTERIOR_COLUMNS = 3000
+_INTERIOR_OVERHEAD = 60_000  # that method's time in the interpreter, in visits to a row
 _MOST_PRODUCT_ROWS = 3000
 _ROWS_PER_PASS, _FEWEST_PASSES = 25, 10  # the products of the rows cost a pass for every so many
 
@@ -87,7 +88,8 @@ def _light_solvers(
     """Yield the solvers to try in turn, each with the iterations that it is worth."""
     n_rows, size = len(rows.dense), task.X.shape[1] + 1
     if task.kind == L2_HINGE:
-        trial = _TRIAL_PASSES + size // 2 if size <= _MOST_INTERIOR_COLUMNS else sys.maxsize
+        trial = _TRIAL_PASSES + size // 2 + _INTERIOR_OVERHEAD // len(signs)
+        trial = trial if size <= _MOST_INTERIOR_COLUMNS else sys.maxsize
         yield DualAscent(rows, signs, weights, (1, size), False, task.seed), trial
     elif size <= min(n_rows, MOST_COLUMNS) + 1:
         yield FiniteNewton(rows, signs, weights), _TRIAL_PASSES

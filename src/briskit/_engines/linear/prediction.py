@@ -29,6 +29,7 @@ _FEW_PRODUCTS = 1 << 14
 _BLOCK_BYTES, _SECONDS_PER_BYTE = 1 << 22, 4e-11
 _STRIP_ROWS = 2048  # whose sums stay in the first-level cache
 _VALUES_AHEAD = 512
+_SHORT_ROW = 12
 
 
 def linear_values(X: Any, coef: Array, intercept: Any) -> tuple[Array, bool]:
@@ -142,9 +143,14 @@ def _along_sparse_rows(
     intercept: float,
     out: Array,
 ) -> float:
-    flaw = 0.0
+    # On short rows the time goes to mispredicted ends of loops, so they take a single loop.
+    flaw, are_short = 0.0, len(values) < _SHORT_ROW * len(starts)
     for i in range(len(out)):
-        start, stop = starts[first + i], starts[first + i + 1]
-        value = out[i] = sparse_dot(positions[start:stop], values[start:stop], coef) + intercept
-        flaw += value - value
+        start, stop, value = starts[first + i], starts[first + i + 1], intercept
+        if are_short:
+            for at in range(np.uintp(start), np.uintp(stop)):
+                value += values[at] * coef[np.uintp(positions[at])]
+        else:
+            value += sparse_dot(positions[start:stop], values[start:stop], coef)
+        out[i], flaw = value, flaw + (value - value)
     return flaw
