@@ -311,6 +311,17 @@ def test_kmeans_seeds_a_far_cluster_that_a_plain_sample_would_miss(seed):
     np.testing.assert_allclose(np.sort(model.cluster_centers_[:, 0]), [0, 1e4], atol=3)
 
 
+def test_kmeans_keeps_the_small_clusters_that_its_first_sample_met():
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(30_000, 2))
+    rows[rng.choice(len(rows), 20, replace=False)] += 1e4 * np.arange(1, 21)[:, None]
+    for seed in range(3):
+        model = KMeans(21, random_state=seed, max_iter=1).fit(cut(rows, 10_000))
+        np.testing.assert_allclose(
+            np.sort(model.cluster_centers_[:, 0]), 1e4 * np.arange(21), atol=5
+        )
+
+
 def test_a_pipeline_fits_and_scores_lazily(client):
     wanted = make_pipeline(StandardScaler(), PCA(4), LogisticRegression(tol=1e-10)).fit(X, WORDS)
     rows = cut(X, (250, 350))

@@ -1,7 +1,8 @@
 """K-means, in which each pass labels the rows and returns the clusters' sums.
 
 Seeding would take a pass for each centre, so it works on a weighted sample. A first sample gives
-rough centres, and the second favours the rows far from them, so that no small cluster is missed.
+rough centres. The second favours the rows far from them, and those whose centre has few, so that no
+small cluster is missed.
 """
 
 from functools import partial
@@ -24,7 +25,7 @@ from briskit._dask.rows import (
 )
 from briskit._engines.kmeans.dense import DensePoints
 from briskit._engines.kmeans.lloyd import Means, iterate, rows_for_empty_clusters
-from briskit._engines.kmeans.points import make_points, measure_rows, nearest_centres, plain_points
+from briskit._engines.kmeans.points import make_points, nearest_centres, plain_points
 from briskit._engines.kmeans.seeding import draw_centres
 from briskit._engines.kmeans.sums import Sums
 from briskit._engines.moments import ColumnMoments, column_moments
@@ -156,9 +157,11 @@ def _draw_far_rows(
     if (rows := counted_rows(block, TRUSTED)) is None:
         return None
     weights = weights_of(rows) / weights_of(rows).max()
-    potentials = weights * measure_rows(rows.X, frozen(centres))
+    labels = nearest_centres(rows.X, frozen(centres))
+    potentials = weights * plain_points(rows.X).squared_distances(frozen(centres), labels)
+    by_cluster = weights / np.bincount(labels, weights)[labels] / len(centres)
     by_weight, by_potential = weights / weights.sum(), potentials / (potentials.sum() or 1.0)
-    shares = np.maximum(np.maximum(by_weight, by_potential), 1 / len(weights))
+    shares = np.max([by_weight, by_potential, by_cluster], axis=0).clip(1 / len(weights))
     return draw_rows(rows, shares * max(1, quotas[0], quotas[1] * len(weights)), seed)
 
 
