@@ -14,6 +14,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from time import perf_counter
 from typing import Any, NamedTuple, NoReturn
@@ -23,7 +24,7 @@ import numpy as np
 from distributed import Client, LocalCluster
 
 N_ROWS, N_COLUMNS, N_CLUSTERS = 100_000, 100, 8
-LIBRARIES = ["briskit", "dask_ml"]
+LIBRARIES = list(filter(find_spec, ["briskit", "dask_ml"]))
 BLOCK_BYTES = 8 * N_ROWS * N_COLUMNS
 _NEWTON = {"solver": "newton"}  # several times quicker here than lbfgs, or the default, admm
 
