@@ -74,4 +74,4 @@ def _measure(
         else:
             call()
         times.append(clock() - start)
-    return min(times), megabytes
+    return min(filter(None, times)), megabytes  # a processor clock may not have ticked
