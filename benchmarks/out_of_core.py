@@ -166,6 +166,7 @@ def time_fit(folder: Path, job: Job, path: str, settings: dict[str, Any], option
 
 def run(folder: Path, options: Any) -> None:
     """Write the blocks that are missing, and time the chosen jobs."""
+    folder.mkdir(parents=True, exist_ok=True)
     missing = [n for n in range(options.blocks) if not (folder / f"labels-{n}.npy").exists()]
     if shutil.disk_usage(folder).free < (len(missing) + 3 * options.blocks) * BLOCK_BYTES:
         sys.exit(f"{folder} needs room for four times the blocks, since dask-ml spills copies.")

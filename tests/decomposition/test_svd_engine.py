@@ -50,6 +50,13 @@ def test_bases_are_orthonormal_however_dependent_the_vectors(smallest):
     assert_allclose(whole.T @ whole, np.eye(13), atol=1e-12)
 
 
+def test_a_basis_grows_again_and_again_from_vectors_that_add_nothing():
+    basis = np.eye(900, 2)
+    for _ in range(8):
+        basis = np.c_[basis, extend(basis, np.zeros((900, 2)))]
+    assert_allclose(basis.T @ basis, np.eye(18), atol=1e-12)
+
+
 @pytest.mark.parametrize("shape", [(1000, 300), (300, 1000)])
 @pytest.mark.parametrize("decay", [0.7, 0.1])
 def test_randomized_axes_find_a_planted_spectrum(shape, decay):

@@ -10,6 +10,7 @@ from briskit._engines.svd.dense_products import Tall
 from briskit._runtime.arrays import Array
 
 _HARMLESS_CONDITION, _WORST_CONDITION = 1e3, 1e13
+_MOST_DRAWS = 4
 
 
 def orthonormalise(vectors: Array) -> tuple[Array, Array]:
@@ -36,11 +37,14 @@ def without(vectors: Array, basis: Array) -> Array:
 
 def extend(basis: Array, vectors: Array) -> Array:
     """Return as many orthonormal vectors, beside the basis, that span all that these add to it."""
-    for _ in range(2):
+    rng = None
+    for _ in range(_MOST_DRAWS):
         vectors = orthonormalise(without(vectors, basis))[0]
         vectors, triangle = orthonormalise(without(vectors, basis))
         is_lost = np.abs(triangle.diagonal()) < 0.5
         if not is_lost.any():
             break
-        vectors[:, is_lost] = np.random.default_rng(0).normal(size=(len(vectors), is_lost.sum()))
+        # The basis may hold an earlier draw, so neither a call nor a round repeats one.
+        rng = rng or np.random.default_rng(basis.shape)
+        vectors[:, is_lost] = rng.normal(size=(len(vectors), is_lost.sum()))
     return vectors
