@@ -6,20 +6,16 @@ from functools import cache, wraps
 from itertools import takewhile
 from typing import Any, ClassVar
 
-from scipy import sparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from briskit._contract.inputs import check_structure
+from briskit._contract.inputs import COMPRESSED, check_structure
 from briskit._contract.lazy_inputs import FITS, RoutesToDask, is_lazy
 from briskit._contract.params import Rule, check_parameters
 
 _VERSION_KEY = "_briskit_format"
 _SPARSE_KEY = "_briskit_sparse"
-_SPARSE_CLASSES = {
-    cls.__name__: cls
-    for cls in (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix)
-}
+_SPARSE_CLASSES = {cls.__name__: cls for cls in COMPRESSED}
 
 
 class Estimator(BaseEstimator, metaclass=RoutesToDask):
@@ -107,7 +103,7 @@ class Estimator(BaseEstimator, metaclass=RoutesToDask):
 
 def _flatten(value: Any) -> Any:
     """Turn a sparse matrix into its arrays, so that no file depends on SciPy's private layout."""
-    if type(value) not in _SPARSE_CLASSES.values():
+    if type(value) not in COMPRESSED:
         return value
     return {
         _SPARSE_KEY: (type(value).__name__, value.shape, value.data, value.indices, value.indptr)

@@ -18,7 +18,7 @@ from briskit._engines.finite import all_finite
 from briskit._engines.sparse_lines import CANONICAL, DAMAGED, has_distinct_indices, survey_indices
 from briskit._runtime.arrays import Array
 
-_COMPRESSED = (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix)
+COMPRESSED = (sparse.csr_array, sparse.csr_matrix, sparse.csc_array, sparse.csc_matrix)
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
@@ -99,7 +99,7 @@ def _is_pandas_frame(X: Any) -> bool:
 
 def _plain_values(X: Any, accept: Accept) -> Any:
     """Return the floats of a non-empty numeric array, list, sparse matrix or frame, or None."""
-    if type(X) in _COMPRESSED:
+    if type(X) in COMPRESSED:
         is_plain = X.format in accept.sparse and X.ndim == 2 and 0 not in X.shape
         return X if is_plain and X.data.dtype.kind in "fiub" else None
     if type(X) is list and X and type(X[0]) is list:
